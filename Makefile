@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint test-install
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@
+
+# In a copy, so that every demo starts from the same place. ARGS goes to `saggar run`.
+demo: $(READY)
+	rm -rf .cache/demo && mkdir -p .cache/demo
+	cp examples/shellsort/*.py examples/shellsort/crucible.toml .cache/demo
+	$(BIN)/saggar run .cache/demo --iterations 40 $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-install:
+	PYTHON=$(PYTHON) sh scripts/test-install.sh

@@ -1,0 +1,1 @@
+-- Indexes for the shop's database, each as CREATE INDEX IF NOT EXISTS.

@@ -1,0 +1,3 @@
+from saggar.cli.main import main
+
+main()

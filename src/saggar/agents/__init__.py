@@ -1,0 +1,1 @@
+"""Agent CLIs behind one protocol."""

@@ -1,0 +1,1 @@
+"""Parses arguments, calls one function and renders. The only package that prints."""

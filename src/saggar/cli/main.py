@@ -1,0 +1,70 @@
+"""The `saggar` command: finds a subcommand, and turns its errors into messages and exit codes."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from saggar import __version__
+
+# The summaries stand here so that `saggar --help` imports no subcommand.
+_COMMANDS = {
+    "init": ("pack", "Write a pack that runs as it is."),
+    "check": ("pack", "Check a pack, and try its judge."),
+    "disclose": ("pack", "Say what a pack can reach."),
+    "run": ("run", "Run a pack."),
+    "plan": ("plan", "Compile, draw and run graphs of tasks."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            from saggar.system.text import suggestion
+
+            if not ctx.resilient_parsing:
+                ctx.fail(f"No such command {cmd_name!r}.{suggestion(cmd_name, _COMMANDS)}")
+            return None
+        command: click.Command = getattr(
+            import_module(f"saggar.cli.{_COMMANDS[cmd_name][0]}"), cmd_name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="\b\nExample:\n  saggar init my-pack && saggar run my-pack",
+)
+@click.version_option(__version__, prog_name="saggar", message="%(prog)s %(version)s")
+@click.option("--debug", is_flag=True, help="Show a traceback with an error.")
+def saggar(debug: bool) -> None:
+    """Run coding agents unattended against a frozen judge."""
+    from saggar.cli.signals import own_the_process
+
+    own_the_process()
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        sys.exit(
+            saggar.main([a for a in arguments if a != "--debug"], "saggar", standalone_mode=False)
+        )
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    # The last resort: a bug must not exit 1, which is a verdict.
+    except Exception as error:  # noqa: BLE001
+        from saggar.cli.failure import report
+
+        sys.exit(report(error, debug="--debug" in arguments, as_json="--json" in arguments))

@@ -1,0 +1,51 @@
+"""Arguments that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from saggar.pack.load import load_pack
+from saggar.system.durations import parse_duration
+
+Command = Callable[..., int | None]
+PATH = click.Path(path_type=Path)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+state_dir = click.option(
+    "--state-dir", type=PATH, metavar="DIR", help="In place of state/ beside the manifest."
+)
+capabilities = click.option(
+    "--cap",
+    "capabilities",
+    multiple=True,
+    metavar="NAME",
+    help="Something that this machine has, for tasks with `needs`. Repeatable.",
+)
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def pack_argument(command: Command) -> Command:
+    """Passes the loaded pack as `pack`."""
+
+    @click.argument("path", metavar="[PACK]", type=PATH, required=False)
+    @click.option("--manifest", type=PATH, help="The same as PACK: a folder or a manifest file.")
+    @functools.wraps(command)
+    def with_pack(path: Path | None, manifest: Path | None, **others: Any) -> int | None:
+        if path and manifest:
+            raise click.UsageError("PACK and --manifest mean the same. Give one of them.")
+        return command(pack=load_pack(path or manifest or "."), **others)
+
+    return with_pack
+
+
+def duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None

@@ -1,0 +1,78 @@
+"""Printing. Text is never read as markup, and loses its terminal escapes."""
+
+import contextlib
+import functools
+import json as json_module
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from saggar.system.text import printable
+
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A night's run outlives the pager or `head` that was reading it."""
+        self.quiet = True
+
+
+@functools.cache
+def console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="replace")
+    width = None if stream.isatty() else 100_000
+    return _Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def text(*parts: Part) -> Text:
+    pairs = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text.assemble(*((printable(words), style) for words, style in pairs))
+
+
+def say(*parts: Part, stderr: bool = False) -> None:
+    _print(text(*parts), stderr=stderr, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    say(("warning: ", "yellow"), message, stderr=True)
+
+
+def error(message: str) -> None:
+    say(("error: ", "red"), message, stderr=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Part]]) -> None:
+    grid = Table(box=None, pad_edge=False)
+    for header in headers:
+        grid.add_column(header, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(text, row))
+    for line in console().render_lines(grid, pad=False):
+        joined = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        joined.rstrip()
+        _print(joined, stderr=False, soft_wrap=True)
+
+
+def json(document: object) -> None:
+    raw(json_module.dumps(document, indent=2).encode())
+
+
+def raw(data: bytes) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.buffer.write(data + b"\n")
+        sys.stdout.buffer.flush()
+
+
+def _print(renderable: RenderableType, *, stderr: bool, soft_wrap: bool) -> None:
+    try:
+        console(stderr=stderr).print(renderable, soft_wrap=soft_wrap)
+    except OSError:
+        # The terminal has gone, or the disk under a redirection is full. The log has it all.
+        console(stderr=stderr).quiet = True

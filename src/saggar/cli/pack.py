@@ -1,0 +1,74 @@
+"""`saggar init`, `check` and `disclose`."""
+
+import shlex
+import statistics
+from pathlib import Path
+
+import click
+
+from saggar.cli import options, output
+from saggar.cli.progress import score, showing_progress
+from saggar.engine.check import check as check_pack
+from saggar.pack import disclosure
+from saggar.pack.model import Pack
+from saggar.pack.scaffold import write_starter
+
+
+@click.command(epilog=options.example("saggar init my-pack"))
+@click.argument("folder", metavar="[DIR]", type=options.PATH, default=".")
+@options.as_json
+def init(folder: Path, as_json: bool) -> None:
+    """Write a pack that runs as it is, in DIR. Nothing is overwritten."""
+    written = write_starter(folder)
+    if as_json:
+        output.json({"written": [str(path) for path in written]})
+        return
+    where = "" if folder == Path() else f" {shlex.quote(str(folder))}"
+    output.say(f"Wrote {', '.join(map(str, written))}.")
+    output.say(f"Try it with `saggar check{where}`, then `saggar run{where}`.")
+
+
+@click.command(epilog=options.example("saggar disclose my-pack --json"))
+@options.pack_argument
+@options.as_json
+def disclose(pack: Pack, as_json: bool) -> None:
+    """Say what a pack can reach. Runs none of its commands."""
+    if as_json:
+        output.json(disclosure.disclose(pack).as_json())
+    else:
+        show_disclosure(disclosure.disclose(pack))
+
+
+@click.command(epilog=options.example("saggar check my-pack"))
+@options.pack_argument
+@options.state_dir
+@options.as_json
+def check(pack: Pack, state_dir: Path | None, as_json: bool) -> int:
+    """Check a pack, and try its judge in a throwaway copy of the workspace."""
+    disclosed = disclosure.disclose(pack)
+    if not as_json:
+        show_disclosure(disclosed)
+    with showing_progress() as progress:
+        findings = check_pack(pack, state_dir, progress)
+    for warning in findings.warnings:
+        output.warn(warning)
+    if findings.failure:
+        output.error(findings.failure)
+    if as_json:
+        output.json(findings.as_json() | {"disclosure": disclosed.as_json()})
+    elif not findings.failure:
+        if findings.reading and (judge := pack.manifest.judge):
+            measured = f"{judge.objective} = {score(findings.reading.score)}"
+            output.say(f"Measured {measured}; {judge.direction} is better.")
+        if findings.selftest:
+            good, bad = (score(statistics.fmean(each)) for each in findings.selftest.values())
+            output.say(f"The selftest passed: good {good}, bad {bad}.")
+        output.say(("The pack is ready to run.", "green"))
+    return 1 if findings.failure else 0
+
+
+def show_disclosure(disclosed: disclosure.Disclosure) -> None:
+    output.say((f"Edition {disclosed.edition}. What this pack can reach:", "bold"))
+    for sentence in disclosed.sentences():
+        output.say(f"  - {sentence}")
+    output.say(f"Exposure digest: {disclosed.digest}")

@@ -1,0 +1,79 @@
+"""`saggar run`."""
+
+from typing import Any
+
+import click
+
+from saggar.cli import options, output
+from saggar.cli.progress import against_baseline, showing_progress, spend
+from saggar.engine import run as engine
+from saggar.engine.limits import DEFAULT_ITERATIONS
+from saggar.engine.summary import Summary
+from saggar.pack.model import Pack
+from saggar.system.text import counted
+
+_HEADLINES = {
+    "finished": "Finished",
+    "solved": "Solved",
+    "budget": "Out of budget",
+    "stopped": "Stopped",
+    "escalated": "The agent asks for a person",
+    "stalled": "Stalled",
+    "error": "Failed",
+}
+
+
+@click.command(epilog=options.example("saggar run my-pack --iterations 100 --max-time 8h"))
+@options.pack_argument
+@click.option(
+    "--iterations",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"How many changes to try in all. {DEFAULT_ITERATIONS} by default.",
+)
+@click.option("--max-cost", type=float, metavar="USD", help="Start no turn once this is spent.")
+@click.option(
+    "--max-time", callback=options.duration, metavar="TIME", help="Start no turn after, say, 8h."
+)
+@click.option("--resume", is_flag=True, help="Go on with the last run.")
+@click.option("--fresh", is_flag=True, help="Archive an unfinished run, and start from its best.")
+@click.option("--no-early-stop", is_flag=True, help="Go on after the judge says solved.")
+@options.capabilities
+@options.state_dir
+@options.as_json
+def run(pack: Pack, no_early_stop: bool, as_json: bool, **flags: Any) -> int:
+    """Run a pack: propose, measure, and keep what is better."""
+    try:
+        with showing_progress() as progress:
+            early_stop = False if no_early_stop else None
+            summary = engine.run(pack, early_stop=early_stop, progress=progress, **flags)
+    except engine.Interrupted as interrupt:
+        _show(interrupt.summary, as_json)
+        return 130
+    _show(summary, as_json)
+    return 0 if summary.ok else 1
+
+
+def _show(summary: Summary, as_json: bool) -> None:
+    headline = _HEADLINES[summary.outcome] + (f": {summary.reason}" if summary.reason else ".")
+    if not summary.ok:
+        output.say((headline, "red"), stderr=True)
+    if summary.outcome in ("stopped", "stalled", "escalated"):
+        output.say("Add --resume to go on with this run.", stderr=True)
+    if as_json:
+        output.json(summary.as_json())
+        return
+    if summary.ok:
+        output.say((headline, "bold"))
+    if summary.rows:
+        output.say(
+            f"Kept {summary.kept} of {counted(len(summary.rows) - 1, 'change')}; "
+            f"{against_baseline(summary.best, summary.baseline)}; "
+            f"{spend(summary.cost_usd, summary.unpriced_turns)}."
+        )
+    elif summary.tasks:
+        output.say(f"The work is in {summary.workspace}.")
+    if summary.bring_home:
+        output.say("To bring the kept commits into your own code:")
+        for command in summary.bring_home:
+            output.say(f"  {command}")

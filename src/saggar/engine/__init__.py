@@ -1,0 +1,1 @@
+"""Executes packs and plans."""

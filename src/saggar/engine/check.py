@@ -1,0 +1,114 @@
+"""Trying a pack's judge in a throwaway copy of its workspace."""
+
+import contextlib
+import os
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from saggar.engine.context import Context, open_context
+from saggar.engine.judge import Judge
+from saggar.engine.log import read_state
+from saggar.engine.progress import Progress
+from saggar.engine.reading import Reading, better
+from saggar.engine.setup import set_up
+from saggar.engine.state_folder import Busy, StateFolder
+from saggar.engine.workspace import Commits, Workspace
+from saggar.pack import advice, host_env
+from saggar.pack.manifest import Selftest
+from saggar.pack.model import Pack
+from saggar.system import files
+from saggar.system.errors import Failed
+from saggar.system.jsondata import Json
+
+
+@dataclass
+class Findings:
+    warnings: list[str]
+    reading: Reading | None = None
+    selftest: dict[str, list[float]] = field(default_factory=dict)
+    failure: str | None = None
+
+    def as_json(self) -> Json:
+        return {
+            "ok": self.failure is None,
+            "failure": self.failure,
+            "warnings": self.warnings,
+            "reading": self.reading and self.reading.as_json(),
+            "selftest": self.selftest or None,
+        }
+
+
+def check(pack: Pack, state_dir: Path | None, progress: Progress) -> Findings:
+    host_env.require(pack.host_envs.values(), os.environ)
+    findings = Findings(list(advice.inheritance(pack.edition)))
+    try:
+        with throwaway_workspace(pack, state_dir, progress) as (context, workspace, commits):
+            findings.warnings += advice.weak_judge(pack, workspace.folder)
+            if pack.manifest.judge:
+                _try_judge(Judge.of(pack, context, workspace), commits, findings)
+    except Failed as failure:
+        findings.failure = str(failure)
+    return findings
+
+
+@contextlib.contextmanager
+def throwaway_workspace(
+    pack: Pack, state_dir: Path | None, progress: Progress
+) -> Iterator[tuple[Context, Workspace, Commits]]:
+    """A copy of what the next run would start from, or of the best of one that is under way."""
+    folder = StateFolder.of(pack, state_dir)
+    with (
+        files.scratch_folder() as scratch,
+        open_context(scratch / "tmp", progress, pack.manifest.agent.env) as context,
+    ):
+        idle = False
+        try:
+            with folder.held(pack):
+                idle = not (read_state(folder.log).unfinished and pack.workspace.exists())
+                if idle:
+                    set_up(pack, folder, context)
+        except Busy:
+            if not read_state(folder.log).start:
+                raise
+        copy = scratch / pack.workspace.name
+        files.copy_tree(pack.workspace, copy)
+        workspace = Workspace(pack, copy, scratch / ".stores", context)
+        yield context, workspace, workspace.adopt(save_changes=idle)
+
+
+def _try_judge(judge: Judge, commits: Commits, findings: Findings) -> None:
+    table = judge.table
+    judge.shell.context.progress.phase("measure")
+    try:
+        findings.reading = judge.measure_untouched("The reading")
+    except Failed as failure:
+        if not table.skip_baseline:
+            raise
+        findings.warnings.append(f"{failure}\nA run skips this reading, by skip_baseline.")
+    if table.selftest:
+        findings.selftest = {
+            control: list(_control_scores(judge, commits, table.selftest, control))
+            for control in ("good", "bad")
+        }
+        good, bad = map(statistics.fmean, findings.selftest.values())
+        if not better(good, bad, table.direction):
+            raise Failed(
+                f"The selftest failed: the good control scores {good:g} and the bad one {bad:g}, "
+                f"where {table.direction} is better. Check the judge and [judge].direction."
+            )
+
+
+def _control_scores(
+    judge: Judge, commits: Commits, selftest: Selftest, control: str
+) -> Iterator[float]:
+    judge.shell.context.progress.phase(f"selftest: {control}")
+    judge.workspace.reset(commits)
+    ran = judge.stage(getattr(selftest, f"{control}_cmd"))
+    if ran.failure:
+        raise Failed(ran.explain(f"[judge.selftest].{control}_cmd"))
+    for _ in range(selftest.runs):
+        score = judge.measure_untouched(f"The selftest's {control} control").score
+        assert score is not None
+        yield score

@@ -1,0 +1,117 @@
+"""The workspace's own `.git`: a copy of the truth for agents and people, who may wreck it."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from saggar.system import files
+from saggar.system.git import Git, GitError
+from saggar.system.watch import Watch
+
+BRANCH = "saggar"
+MARKER = "saggar.json"
+SETTINGS = ("config", "info/exclude", "shallow", "objects/info/alternates", MARKER)
+_REF = f"refs/heads/{BRANCH}"
+_UNFINISHED_BUSINESS = frozenset(
+    {
+        *("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"),
+        *("sequencer", "index.lock", "HEAD.lock", "commondir", "config.worktree"),
+    }
+)
+NO_PROGRAMS = {
+    "GIT_CONFIG_COUNT": "2",
+    "GIT_CONFIG_KEY_0": "core.hooksPath",
+    "GIT_CONFIG_VALUE_0": os.devnull,
+    "GIT_CONFIG_KEY_1": "core.fsmonitor",
+    "GIT_CONFIG_VALUE_1": "false",
+    "GIT_ALLOW_PROTOCOL": "none",
+}
+
+
+def refs_git(folder: Path, watch: Watch | None = None) -> Git:
+    """For refs and objects only: a command that reads the work tree could run a filter."""
+    return Git.sealed(folder, watch, GIT_DIR=str(folder / ".git"), **NO_PROGRAMS)
+
+
+class DotGit:
+    def __init__(self, folder: Path, store: Path, store_git: Git) -> None:
+        self._path = folder / ".git"
+        self._store = store
+        self._store_git = store_git
+        self._git = refs_git(folder, store_git.watch)
+        self._exported: tuple[str, Path] | None = None
+
+    def remember_settings(self) -> None:
+        hooks = [f"hooks/{path.name}" for path in self._path.glob("hooks/*")]
+        for name in (*SETTINGS, *hooks):
+            if (self._path / name).is_file():
+                (self._store / "settings" / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(self._path / name, self._store / "settings" / name)
+
+    def point_at(self, commit: str) -> None:
+        """Leave HEAD at `commit`, with the store's index, and the settings that the run found."""
+        try:
+            self._mend(commit)
+        except GitError:
+            files.remove(self._path)
+            self._mend(commit)
+
+    def _mend(self, commit: str) -> None:
+        if not files.is_real_folder(self._path):
+            files.remove(self._path)
+            self._git("init", "--template=", f"--object-format={object_format(commit)}")
+        for name in _UNFINISHED_BUSINESS.intersection(os.listdir(self._path)):
+            files.remove(self._path / name)
+        self._restore_settings()
+        self._export(commit)
+        if _content(self._path / _REF) != f"{commit}\n".encode():
+            files.remove(self._path / f"{_REF}.lock")
+            self._git("update-ref", "--no-deref", _REF, commit)
+        if _content(self._path / "HEAD") != f"ref: {_REF}\n".encode():
+            self._git("symbolic-ref", "HEAD", _REF)
+        files.remove(self._path / "index")
+        if (self._store / "index").exists():
+            shutil.copy2(self._store / "index", self._path / "index")
+
+    def _restore_settings(self) -> None:
+        saved = self._store / "settings"
+        if (self._path / "hooks").is_symlink():
+            (self._path / "hooks").unlink()
+        hooks = [f"hooks/{path.name}" for path in self._path.glob("hooks/*")]
+        for name in (*SETTINGS, *hooks):
+            if _content(self._path / name) != _content(saved / name):
+                files.make_real_folders(self._path, Path(name).parent)
+                files.remove(self._path / name)
+                if (saved / name).exists():
+                    shutil.copy(saved / name, self._path / name)
+
+    def _export(self, commit: str) -> None:
+        """Packs survive all but a gc, so while the last one stands, so does all before it."""
+        known = self._exported[0] if self._exported and self._exported[1].exists() else None
+        if known == commit:
+            return
+        if known is None and self._git.ask("rev-list", "--objects", "--quiet", "-1", commit) == "":
+            known = commit
+        files.make_real_folders(self._path, Path("objects/pack"))
+        revisions = f"{commit}\n" + (f"^{known}\n" if known else "")
+        # Packed in the store and then moved, since the two may be on different file systems.
+        with files.scratch_folder(self._store) as outbox:
+            name = self._store_git(
+                "pack-objects", "-q", "--revs", str(outbox / "pack"), stdin=revisions.encode()
+            )
+            for suffix in ("pack", "idx"):
+                target = self._path / f"objects/pack/pack-{name}.{suffix}"
+                shutil.move(outbox / target.name, target)
+        self._exported = (commit, target)
+
+
+def object_format(commit: str) -> str:
+    return "sha256" if len(commit) == 64 else "sha1"
+
+
+def _content(path: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            return path.read_bytes()
+    return None

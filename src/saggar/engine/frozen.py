@@ -1,0 +1,70 @@
+"""Putting injected files into a workspace, and back again."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from saggar.pack.injects import InjectedFile
+from saggar.system import files
+
+
+def place(root: Path, path: str, file: InjectedFile) -> None:
+    files.make_real_folders(root, Path(path).parent)
+    files.remove(root / path)
+    files.write_atomically(root / path, file.data, sync=False)
+    (root / path).chmod(0o755 if file.executable else 0o644)
+
+
+class Frozen:
+    """A frozen folder also loses new files: one `conftest.py` can rig a test suite."""
+
+    def __init__(
+        self, root: Path, injects: Mapping[str, InjectedFile], residents: Collection[str] | None
+    ) -> None:
+        """`residents` are other files that belong in frozen folders; by default, those there."""
+        self._root = root
+        self.files = {path: file for path, file in injects.items() if file.frozen}
+        self._folders = {
+            path.removesuffix(file.target) + file.within
+            for path, file in self.files.items()
+            if file.within
+        }
+        self.residents = frozenset(self._strangers() if residents is None else residents)
+
+    def at(self, copy: Path) -> "Frozen":
+        """The same files, in a copy of the workspace."""
+        return Frozen(copy, self.files, self.residents)
+
+    def put_back(self) -> list[str]:
+        """Returns the paths that had been touched."""
+        touched = [path for path, file in self.files.items() if not self._intact(path, file)]
+        for path in touched:
+            place(self._root, path, self.files[path])
+        for path in self._strangers() - self.residents:
+            files.remove(self._root / path)
+            if "__pycache__" not in path:
+                touched.append(path)
+        return sorted(touched)
+
+    def _intact(self, path: str, file: InjectedFile) -> bool:
+        full = self._root / path
+        try:
+            status = full.lstat()
+            return (
+                stat.S_ISREG(status.st_mode)
+                and bool(status.st_mode & 0o100) == file.executable
+                and status.st_size == len(file.data)
+                and os.path.realpath(full) == str(full)
+                and full.read_bytes() == file.data
+            )
+        except OSError:
+            return False
+
+    def _strangers(self) -> set[str]:
+        return set(self._contents()) - self.files.keys()
+
+    def _contents(self) -> Iterator[str]:
+        for folder in self._folders:
+            if files.is_real_folder(self._root / folder):
+                yield from (str(p.relative_to(self._root)) for p in files.walk(self._root / folder))

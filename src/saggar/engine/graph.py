@@ -1,0 +1,92 @@
+"""Running a graph of tasks in the order that its dependencies allow."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+from saggar.agents.turn import Outcome
+from saggar.pack.plan import can_run
+from saggar.pack.task import Task
+from saggar.system.jsondata import Json
+from saggar.system.watch import Watch
+
+_MOST_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    status: Literal["pass", "fail", "blocked", "skipped"]
+    output: Json | None = None
+    reason: str = ""
+    unmeasured: Outcome | Literal["budget"] | None = None
+    """Set where the task ended for a cause that says nothing of the work."""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "pass"
+
+
+Inputs = dict[str, Json]
+Results = dict[str, TaskResult]
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    execute: Callable[[Task, Inputs], TaskResult]
+    record: Callable[[Task, TaskResult], None]
+    capabilities: frozenset[str]
+    watch: Watch
+
+    def run(self, tasks: Sequence[Task], settled: Mapping[str, TaskResult] = {}) -> Results:
+        results = dict(settled)
+        pending = {task.name: task for task in tasks if task.name not in results}
+        halted_by = None
+        while pending:
+            ready = (t for t in pending.values() if all(name in results for name in t.depends_on))
+            first = next(ready)
+            if refusal := self._refusal(first, results, halted_by):
+                finished = [(first, refusal)]
+            elif first.isolation:
+                peers = [t for t in ready if t.isolation and not self._refusal(t, results, None)]
+                finished = self._together([first, *peers], results)
+            else:
+                finished = [(first, self.execute(first, _inputs(first, results)))]
+            for task, result in finished:
+                del pending[task.name]
+                results[task.name] = result
+                self.record(task, result)
+                if task.required and result.status in ("fail", "blocked"):
+                    halted_by = halted_by or task.name
+        return results
+
+    def _refusal(self, task: Task, results: Results, halted_by: str | None) -> TaskResult | None:
+        if halted_by:
+            return TaskResult("blocked", reason=f"the required task {halted_by} did not pass")
+        if not can_run(task, self.capabilities):
+            return TaskResult("skipped", reason=f"it needs --cap {task.needs}")
+        unpassed = [name for name in task.depends_on if not results[name].passed]
+        if unpassed and (task.join == "all" or len(unpassed) == len(task.depends_on)):
+            return TaskResult("blocked", reason=f"{', '.join(unpassed)} did not pass")
+        return None
+
+    def _together(self, tasks: list[Task], results: Results) -> list[tuple[Task, TaskResult]]:
+        with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+            try:
+                futures = [pool.submit(self.execute, t, _inputs(t, results)) for t in tasks]
+                return [(t, future.result()) for t, future in zip(tasks, futures, strict=True)]
+            except BaseException:
+                self.watch.cancelled.set()
+                pool.shutdown(cancel_futures=True)
+                self.watch.cancelled.clear()
+                raise
+
+
+def first_required_failure(tasks: Sequence[Task], results: Results) -> str | None:
+    """In the order of running, so that it names the cause and not a task that it blocked."""
+    required = {task.name for task in tasks if task.required}
+    return next((name for name, r in results.items() if name in required and not r.passed), None)
+
+
+def _inputs(task: Task, results: Results) -> Inputs:
+    return {name: results[name].output or {} for name in task.depends_on if results[name].passed}

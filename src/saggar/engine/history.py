@@ -1,0 +1,53 @@
+"""The run's rows as a Markdown table, for agents to read."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from saggar.system import files
+from saggar.system.jsondata import Json, number_text
+from saggar.system.text import one_line
+
+_HEADER = "| iter | decision | score | change | why |\n|---|---|---|---|---|\n"
+
+
+def score_text(score: float | None) -> str:
+    return "none" if score is None else number_text(score)
+
+
+def why(row: Json) -> str:
+    touched = row["touched"] and f"frozen files put back: {', '.join(row['touched'])}"
+    return "; ".join(filter(None, [row["reason"], row["note"], touched]))
+
+
+def table(rows: Sequence[Json]) -> str:
+    return _HEADER + "".join(map(_line, rows))
+
+
+class HistoryFile:
+    """Appended to, so that a long run does not slow down; rewritten if anyone else touched it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._written = 0
+        self._stamp: tuple[int, ...] | None = None
+
+    def update(self, rows: Sequence[Json]) -> None:
+        if self._stamp and self._stamp == self._present_stamp():
+            with self._path.open("ab") as file:
+                file.write("".join(map(_line, rows[self._written :])).encode())
+        else:
+            files.remove(self._path)
+            files.write_atomically(self._path, table(rows).encode(), sync=False)
+        self._written, self._stamp = len(rows), self._present_stamp()
+
+    def _present_stamp(self) -> tuple[int, ...] | None:
+        if not os.path.lexists(self._path):
+            return None
+        status = self._path.lstat()
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _line(row: Json) -> str:
+    cells = (str(row["iter"]), row["decision"], score_text(row["score"]), row["change"], why(row))
+    return "| " + " | ".join(one_line(cell, 400).replace("|", "\\|") for cell in cells) + " |\n"

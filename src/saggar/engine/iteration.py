@@ -1,0 +1,132 @@
+"""One pass through the loop's graph: the engine's own tasks, and what they found."""
+
+from dataclasses import dataclass, field
+
+from saggar.engine import outputs, prompts
+from saggar.engine.graph import Inputs, Results, TaskResult
+from saggar.engine.judge import Judge
+from saggar.engine.reading import Decision, Reading, decide, reading_from
+from saggar.engine.tasks import Tasks, failed_turn
+from saggar.engine.workspace import ESCALATION, Trees, Workspace
+from saggar.engine.world import World
+from saggar.pack.document import read_text
+from saggar.pack.model import Pack
+from saggar.pack.task import Task
+from saggar.system import files
+from saggar.system.jsondata import parse_object
+from saggar.system.text import one_line
+
+NO_CHANGE = "no change"
+
+
+class Escalated(Exception):
+    """The agent asked for a person."""
+
+
+@dataclass
+class Iteration:
+    pack: Pack
+    workspace: Workspace
+    world: World
+    judge: Judge
+    tasks: Tasks
+    candidate: Trees | None = None
+    """The files as they were when `apply` began. What later tasks leave is never kept."""
+    change: str = ""
+    touched: set[str] = field(default_factory=set)
+    readings: dict[str, Reading] = field(default_factory=dict)
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    _outputs: Inputs = field(default_factory=dict)
+
+    def run(self, number: int) -> Results:
+        return self.tasks.scheduler(self._execute, number).run(self.pack.plan.stage("iteration"))
+
+    def _execute(self, task: Task, inputs: Inputs) -> TaskResult:
+        result = self._dispatch(task, inputs)
+        if task.is_turn and not task.isolation:
+            self.touched.update(self.workspace.frozen.put_back())
+            self._check_escalation()
+        if result.passed:
+            self._outputs[task.name] = result.output or {}
+        return result
+
+    def _dispatch(self, task: Task, inputs: Inputs) -> TaskResult:
+        match task.op:
+            case "propose":
+                return self._propose(task, inputs)
+            case "apply":
+                return self._apply(task)
+            case "measure":
+                return self._read(task, self.judge.measure(self.tasks.log.state))
+            case "grade":
+                return self._grade(task)
+            case "decide":
+                return self._decide(task)
+        if task.kind == "evaluate" and self.candidate is None and not task.isolation:
+            # An evaluation is a judge, so what it leaves stays out of the candidate.
+            before = self.workspace.snapshot()
+            result = self.tasks.execute(task, inputs)
+            self.workspace.restore(before)
+            return result
+        return self.tasks.execute(task, inputs)
+
+    def _propose(self, task: Task, inputs: Inputs) -> TaskResult:
+        self.workspace.frozen.put_back()
+        prompt = prompts.for_proposal(self.pack, self.tasks.log.state, self._steer(), inputs)
+        turn = self.tasks.turns.take(task, prompt, self.workspace.folder)
+        if turn.outcome != "done":
+            return failed_turn(turn)
+        last_words = self.tasks.context.mask.text(turn.text).strip().rpartition("\n")[2]
+        self.change = one_line(last_words, 200)
+        return outputs.with_emits(task, {"change": self.change})
+
+    def _apply(self, task: Task) -> TaskResult:
+        self.workspace.frozen.put_back()
+        self.candidate = self.workspace.snapshot()
+        unchanged = self.candidate == self.workspace.trees(self.tasks.log.state.commits)
+        if unchanged and not self.pack.manifest.world.commands:
+            return TaskResult("fail", reason=NO_CHANGE)
+        if failure := self.world.apply():
+            return TaskResult("fail", reason=failure)
+        return outputs.with_emits(task, {})
+
+    def _grade(self, task: Task) -> TaskResult:
+        source = self._outputs.get(task.reads_from or "")
+        if source is None:
+            return TaskResult("fail", reason=f"its source {task.reads_from} did not pass")
+        return self._read(task, reading_from({"valid": True} | source, self.tasks.context.mask))
+
+    def _read(self, task: Task, reading: Reading) -> TaskResult:
+        self.readings[task.name] = reading
+        if reading.fault:
+            return TaskResult("fail", reading.as_json(), reading.fault)
+        return outputs.with_emits(task, reading.as_json())
+
+    def _decide(self, task: Task) -> TaskResult:
+        reading = self.readings.get(task.reads_from or "", Reading())
+        decision = decide(reading, self.tasks.log.state.best, self.judge.table)
+        self.decisions[task.name] = decision
+        return outputs.with_emits(
+            task, {"keep": decision.keep, "reason": decision.reason, "score": reading.score}
+        )
+
+    def _steer(self) -> str:
+        path = self.pack.folder / "STEER.md"
+        try:
+            return read_text(path)[1] if path.exists() else ""
+        except ValueError as error:
+            self.tasks.context.warn_once(f"{path} is left out of the prompt: it {error}")
+            return ""
+
+    def _check_escalation(self) -> None:
+        path = self.workspace.folder / ESCALATION
+        if not path.exists():
+            return
+        try:
+            reason = parse_object(read_text(path)[1]).get("reason")
+        except ValueError:
+            reason = None
+        files.remove(path)
+        if isinstance(reason, str) and reason.strip():
+            raise Escalated(one_line(self.tasks.context.mask.text(reason), 2000))
+        self.tasks.context.warn_once(f"The agent wrote {ESCALATION} without a reason. Going on.")

@@ -1,0 +1,36 @@
+"""Graphs that run once: playbooks, plan files and epilogues."""
+
+from collections.abc import Sequence
+
+from saggar.engine.ending import Ending
+from saggar.engine.graph import Results, TaskResult, first_required_failure
+from saggar.engine.tasks import Tasks
+from saggar.pack.plan import Plan
+from saggar.pack.task import Task
+
+
+def run_plan(plan: Plan, tasks: Tasks) -> Ending:
+    graph = plan.stage("iteration")
+    results = _run(graph, tasks)
+    if failed := first_required_failure(graph, results):
+        result = results[failed]
+        return Ending("error", f"the required task {failed} did not pass: {result.reason}")
+    run_advice(plan.stage("epilogue"), tasks)
+    state = tasks.log.state
+    if (limit := state.limits["max_cost"]) is not None and state.spent_usd > limit:
+        return Ending("error", f"its turns cost ${state.spent_usd:g}, over the limit of ${limit:g}")
+    return Ending("finished")
+
+
+def run_advice(epilogue: Sequence[Task], tasks: Tasks) -> None:
+    _run([task.model_copy(update={"required": False}) for task in epilogue], tasks)
+
+
+def _run(graph: Sequence[Task], tasks: Tasks) -> Results:
+    """A task that passed before a resume is not run again."""
+    passed = {
+        name: TaskResult("pass", record["output"])
+        for name, record in tasks.log.state.once.items()
+        if record["status"] == "pass"
+    }
+    return tasks.scheduler(tasks.execute, None).run(graph, passed)

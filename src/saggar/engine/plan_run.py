@@ -1,0 +1,78 @@
+"""Running a plan file, in a pack's workspace or in the current folder."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from saggar.engine import once, preflight
+from saggar.engine.context import open_context
+from saggar.engine.frozen import Frozen
+from saggar.engine.limits import Limits
+from saggar.engine.log import RunLog, read_state
+from saggar.engine.progress import Progress
+from saggar.engine.setup import set_up
+from saggar.engine.state_folder import StateFolder
+from saggar.engine.summary import task_results
+from saggar.engine.tasks import Tasks
+from saggar.engine.turns import Turns
+from saggar.pack import advice
+from saggar.pack.manifest import Agent
+from saggar.pack.model import Pack
+from saggar.pack.plan_file import read_plan
+from saggar.system import files
+from saggar.system.errors import Refused
+from saggar.system.jsondata import Json
+
+
+@dataclass(frozen=True)
+class PlanReport:
+    valid: bool
+    reason: str
+    tasks: Json
+    cost_usd: float | None
+
+
+def run_plan_file(
+    path: Path,
+    pack: Pack | None,
+    stand_in: str | None,
+    capabilities: frozenset[str],
+    progress: Progress,
+) -> PlanReport:
+    standalone = read_plan(path, pack)
+    plan = standalone.plan
+    if plan.is_loop:
+        raise Refused(f"{path} is the graph of a loop's iteration. Run its pack with `saggar run`.")
+    if not (pack or stand_in) and any(task.is_turn for task in plan.tasks):
+        raise Refused(
+            f"{path} has agent tasks. Give --manifest for a pack's agent, "
+            "or --agent-cmd for a command that stands in."
+        )
+    for warning in advice.inheritance(pack.edition) if pack else ():
+        progress.warn(warning)
+    agent = pack.manifest.agent if pack else Agent()
+    if stand_in:
+        agent = agent.model_copy(update={"backend": "command", "agent_cmd": stand_in})
+    preflight.require_runnable(plan, agent, [standalone.host_env], capabilities)
+    # A stand-in spends none of the budget that the plan's author set for a model.
+    budget = None if agent.backend == "command" else plan.budget_usd
+    preflight.require_priced(plan, agent, budget)
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(files.scratch_folder())
+        context = stack.enter_context(open_context(scratch, progress, agent.env))
+        if pack:
+            state = StateFolder.of(pack, None)
+            stack.enter_context(state.held(pack))
+            if read_state(state.log).unfinished:
+                raise Refused(f"The run in {state.path} did not finish. Resume it first.")
+            set_up(pack, state, context)
+        folder = pack.workspace if pack else Path.cwd()
+        frozen = Frozen(folder, pack.injects if pack else {}, None)
+        log = RunLog(scratch / "session.jsonl")
+        log.append("start", limits=Limits(max_cost=budget).over({}))
+        turns = Turns(agent, context, log)
+        tasks = Tasks(context, log, turns, standalone.host_env, folder, frozen, capabilities)
+        ending = once.run_plan(plan, tasks)
+        reason = context.mask.text(ending.reason)
+    valid = ending.outcome == "finished"
+    return PlanReport(valid, reason, task_results(log.state), log.state.cost_usd)

@@ -1,0 +1,77 @@
+"""What an agent is told."""
+
+import json
+import re
+
+from saggar.engine import history
+from saggar.engine.graph import Inputs
+from saggar.engine.log import RunState
+from saggar.engine.workspace import ESCALATION, RESULTS, TASK_RESULT
+from saggar.pack.model import Pack
+from saggar.pack.task import Task
+
+_RECENT_ROWS = 10
+_DEFAULT_METHOD = f"""\
+You are improving the code in this folder, one measured change at a time. Nobody is watching, so
+do not ask questions.
+
+## Goal
+
+{{{{GOAL}}}}
+
+## Where things stand
+
+{{{{STATUS}}}}
+
+## Your turn
+
+Make one focused change that you expect to improve the score, and end with a line that says what
+you changed. A judge then measures it: it is kept if it is better, and undone if not. {RESULTS}
+lists all that has been tried, so do not repeat what failed.
+
+Leave your change in the files; do not commit. Improve the real thing, never the measurement.
+If the goal cannot be pursued without a person, write {{"reason": "..."}} to {ESCALATION}.
+
+{{{{STEER}}}}
+"""
+
+
+def for_proposal(pack: Pack, state: RunState, steer: str, inputs: Inputs) -> str:
+    parts = {
+        "GOAL": pack.goal.strip() or "Improve the score.",
+        "STATUS": _status(pack, state),
+        "STEER": f"## From the operator\n\n{steer.strip()}" if steer.strip() else "",
+    }
+    method = pack.method or _DEFAULT_METHOD
+    prompt = re.sub(r"\{\{(GOAL|STATUS|STEER)\}\}", lambda found: parts[found[1]], method)
+    if parts["STEER"] and "{{STEER}}" not in method:
+        prompt += f"\n\n{parts['STEER']}"
+    return prompt.rstrip() + "\n" + _inputs_section(inputs)
+
+
+def for_task(task: Task, inputs: Inputs) -> str:
+    fields = f", with the fields {', '.join(task.emits)}" if task.emits else ""
+    return (
+        f"{task.prompt}\n{_inputs_section(inputs)}\n## Result\n\nWhen you are done, write your "
+        f"result to {TASK_RESULT} in the current folder, as one JSON object{fields}.\n"
+    )
+
+
+def _status(pack: Pack, state: RunState) -> str:
+    judge = pack.manifest.judge
+    assert judge
+    lines = [
+        f"This is iteration {state.iteration + 1}. The judge runs `{judge.measure_cmd}` and "
+        f"reports {judge.objective}; {judge.direction} is better.",
+        f"Best so far: {history.score_text(state.best['score'])}. "
+        f"Baseline: {history.score_text(state.baseline['score'])}.",
+    ]
+    if frozen := {file.within or path for path, file in pack.injects.items() if file.frozen}:
+        lines.append(f"These are frozen, and edits are undone: {', '.join(sorted(frozen)[:20])}.")
+    return "\n".join([*lines, "", history.table(state.rows[-_RECENT_ROWS:]).rstrip()])
+
+
+def _inputs_section(inputs: Inputs) -> str:
+    if not inputs:
+        return ""
+    return f"\n## Outputs of earlier tasks\n\n{json.dumps(inputs, ensure_ascii=False)}\n"

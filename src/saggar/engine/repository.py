@@ -1,0 +1,156 @@
+"""One repository of the workspace, tracked from a git folder that the agent does not work in.
+
+The store has its own objects, index and configuration, so nothing that an agent does to the
+workspace's `.git` can lose a commit or make saggar's git run a program.
+"""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from saggar.engine.dot_git import NO_PROGRAMS, DotGit, object_format, refs_git
+from saggar.system import files
+from saggar.system.errors import Refused
+from saggar.system.git import Git, add_excludes
+from saggar.system.watch import Watch
+
+_UNTRACKED, _DELETED = "?", "D"
+
+
+class Repository:
+    def __init__(self, folder: Path, store: Path, unversioned: Collection[str], watch: Watch):
+        """`unversioned` are paths that saggar writes itself. No snapshot or restore sees them."""
+        self.folder = folder
+        self._store = store
+        self._unversioned = frozenset(unversioned)
+        self._git = Git.sealed(
+            store, watch, GIT_DIR=str(store), GIT_WORK_TREE=str(folder), **NO_PROGRAMS
+        )
+        self._git_in_tree = Git(folder, self._git.env, watch)
+        self._dot_git = DotGit(folder, store, self._git)
+        self._indexed: str | None = None
+        self._trees: dict[str, str] = {}
+        files.remove(store / "index.lock")
+
+    def adopt(self) -> str:
+        """Fill the store from the workspace's `.git`, and return its HEAD."""
+        dot_git = self.folder / ".git"
+        head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD^{commit}")
+        if head is None:
+            raise Refused(
+                f"The workspace {self.folder} has no commit at HEAD. Check one out there, "
+                "or move the folder away to have it set up again."
+            )
+        self._store.mkdir(parents=True)
+        Git.sealed(self._store, GIT_DEFAULT_REF_FORMAT="files")(
+            "init", "--bare", "--template=", f"--object-format={object_format(head)}"
+        )
+        shutil.copytree(
+            dot_git / "objects", self._store / "objects", copy_function=_link, dirs_exist_ok=True
+        )
+        (self._store / "info").mkdir(exist_ok=True)
+        # Its index spares hashing every file, and keeps files that a filter wrote unchanged.
+        for name in ("index", "shallow", "info/exclude"):
+            if (dot_git / name).is_file():
+                shutil.copy2(dot_git / name, self._store / name)
+        if self._git.ask("read-tree", "--reset", head) is None:
+            files.remove(self._store / "index")
+        self._set_head(head)
+        self._index(self.tree_of(head))
+        nested = [path for path in self._changes() if path.endswith("/")]
+        add_excludes(self._store / "info/exclude", nested)
+        add_excludes(dot_git / "info/exclude", sorted(self._unversioned))
+        self._dot_git.remember_settings()
+        return head
+
+    def snapshot(self) -> str:
+        """The tree of the files as they are."""
+        changes = self._changes()
+        while nested := [path for path in changes if path.endswith("/")]:
+            # A repository made inside the workspace would be kept as an empty link to it.
+            for path in nested:
+                files.remove(self.folder / path / ".git")
+            changes = self._changes()
+        if changes or self._indexed is None:
+            self._indexed = None
+            deleted = [path for path, change in changes.items() if change == _DELETED]
+            written = [path for path, change in changes.items() if change != _DELETED]
+            self._for_paths(deleted, "update-index", "--force-remove")
+            self._for_paths(written, "update-index", "--add", "--remove", "--replace")
+            self._indexed = self._git("write-tree")
+        return self._indexed
+
+    def restore(self, tree: str) -> None:
+        """Make the files equal `tree`. Those that `tree` has git ignore are left alone."""
+        self._index(tree)
+        reverted: set[str] = set()
+        while changes := self._changes():
+            rules = {path for path in changes if Path(path).name == ".gitignore"} - reverted
+            paths = rules or changes.keys()
+            for path in paths:
+                if changes[path] == _UNTRACKED:
+                    self._delete(path)
+            tracked = [path for path in paths if changes[path] != _UNTRACKED]
+            self._for_paths(tracked, "checkout-index", "--force", "--index")
+            if not rules:
+                return
+            reverted |= rules
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        commit = self._git("commit-tree", tree, "-p", parent, stdin=message.encode())
+        self._trees[commit] = tree
+        return commit
+
+    def publish(self, commit: str) -> None:
+        """Point the workspace's HEAD at a commit whose tree the files already equal."""
+        self._set_head(commit)
+        self._dot_git.point_at(commit)
+
+    def tree_of(self, commit: str) -> str:
+        if commit not in self._trees:
+            self._trees[commit] = self._git("rev-parse", f"{commit}^{{tree}}")
+        return self._trees[commit]
+
+    def write_diff(self, old: str, new: str, prefix: str, output: Path) -> None:
+        sides = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
+        self._git("diff-tree", "-p", "--binary", *sides, f"--output={output}", old, new)
+
+    def _changes(self) -> dict[str, str]:
+        """How the files differ from the index, by path."""
+        files.make_real_folders(self.folder.parent, Path(self.folder.name))
+        entries = self._git_in_tree(
+            "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all"
+        ).split("\0")
+        return {
+            entry[3:]: entry[1]
+            for entry in entries
+            if entry and entry[1] != " " and entry[3:] not in self._unversioned
+        }
+
+    def _index(self, tree: str) -> None:
+        if tree != self._indexed:
+            self._indexed = None
+            self._git("read-tree", "--reset", tree)
+            self._indexed = tree
+
+    def _for_paths(self, paths: Iterable[str], *command: str) -> None:
+        if listing := b"".join(os.fsencode(path) + b"\0" for path in paths):
+            self._git_in_tree(*command, "-z", "--stdin", stdin=listing)
+
+    def _delete(self, path: str) -> None:
+        files.remove(self.folder / path)
+        with contextlib.suppress(OSError):
+            for parent in Path(path).parents[:-1]:
+                (self.folder / parent).rmdir()
+
+    def _set_head(self, commit: str) -> None:
+        files.write_atomically(self._store / "HEAD", f"{commit}\n".encode(), sync=False)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)

@@ -1,0 +1,233 @@
+"""Making the workspace, and telling one that saggar made from anyone else's folder."""
+
+import json
+import os
+import shlex
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from saggar.engine import frozen
+from saggar.engine.context import Context
+from saggar.engine.dot_git import BRANCH, MARKER, NO_PROGRAMS, refs_git
+from saggar.engine.shell import run_shell
+from saggar.engine.source import Source, hide_from_enclosing_repository
+from saggar.engine.state_folder import StateFolder
+from saggar.pack.host_env import inherited
+from saggar.pack.injects import InjectedFile
+from saggar.pack.model import Component, Pack
+from saggar.system import files
+from saggar.system.errors import Failed, Refused
+from saggar.system.git import Git, GitError
+from saggar.system.jsondata import digest
+from saggar.system.text import counted
+
+
+@dataclass(frozen=True)
+class Marker:
+    """Kept in the `.git` of each repository that saggar set up."""
+
+    recipe: str
+    """A digest of what it was made from."""
+    base: str
+    """The commit that set-up ended at."""
+    cloned: bool
+    version: int = 1
+
+    @classmethod
+    def read(cls, folder: Path) -> "Marker | None":
+        try:
+            data = json.loads((folder / ".git" / MARKER).read_bytes())
+            return cls(data["recipe"], data["base"], data["cloned"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def set_up(pack: Pack, state: StateFolder, context: Context) -> None:
+    """Make each repository of the workspace that is missing or out of date."""
+    for component in pack.components:
+        Setup(pack, component, state, context).ensure()
+    hide_from_enclosing_repository(pack.workspace, context.environ)
+
+
+@dataclass(frozen=True)
+class Setup:
+    pack: Pack
+    component: Component
+    state: StateFolder
+    context: Context
+
+    @property
+    def folder(self) -> Path:
+        return self.pack.workspace / self.component.place
+
+    @property
+    def source(self) -> Source | None:
+        folder = self.component.source_folder
+        if folder is None or not folder.is_dir():
+            return None
+        states = (self.state, StateFolder.of(self.pack, None))
+        ours = [self.pack.workspace, *(state.path for state in states if state.is_ours)]
+        return Source.at(folder, self.context.environ, ours)
+
+    def ensure(self) -> None:
+        under_way = self.state.path / f"setting-up-{self.folder.name}"
+        marker = Marker.read(self.folder)
+        if marker and not self._replaceable(marker):
+            under_way.unlink(missing_ok=True)
+            return
+        if self.folder.is_file() or (self.folder.exists() and any(self.folder.iterdir())):
+            if not (marker or under_way.exists()):
+                raise Refused(
+                    f"The workspace {self.folder} holds files that saggar did not put there, and "
+                    "a run would overwrite them. Move them away, or name another [workspace].dir."
+                )
+            self._set_aside()
+        under_way.touch()
+        files.remove(self.folder)
+        try:
+            self._make()
+        except (Failed, Refused):
+            files.remove(self.folder)
+            under_way.unlink()
+            raise
+        under_way.unlink()
+
+    def command_to_fetch(self) -> str | None:
+        """The command that brings the kept commits into the user's own code."""
+        marker = Marker.read(self.folder)
+        if marker is None or refs_git(self.folder).ask("rev-parse", "HEAD") == marker.base:
+            return None
+        if source := self.source:
+            return source.command_to_fetch(self.folder, marker.base, cloned=marker.cloned)
+        there = shlex.quote(str(self.folder))
+        if marker.cloned:
+            return f"git pull --no-rebase --no-edit {there} {BRANCH}"
+        return f"git -C {there} diff-tree -p --binary {marker.base[:12]} {BRANCH} | git apply"
+
+    def _recipe(self) -> str:
+        repo, source = self.component.repo, self.source
+        seeds = [(file.target, digest(file.data)) for file in self._seeds()]
+        version = source.version(repo.ref) if source and repo else None
+        origin = repo and (repo.path, repo.url, repo.ref)
+        return digest(ascii([origin, self.component.setup_cmd, version, seeds]).encode())
+
+    def _seeds(self) -> list[InjectedFile]:
+        return [file for file in self.component.injects if not file.frozen]
+
+    def _replaceable(self, marker: Marker) -> bool:
+        """Out of date, and holding no commit that the user's own code lacks."""
+        if marker.recipe == self._recipe():
+            return False
+        head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD") or marker.base
+        source = self.source
+        if head == marker.base or (source and source.holds(self.folder, marker.base, head)):
+            return True
+        self.context.progress.warn(
+            f"The source has changed since {self.folder} was set up, but that holds kept work "
+            "which the source lacks, so saggar goes on with it. To start from the source, bring "
+            "the work home or move the workspace away."
+        )
+        return False
+
+    def _set_aside(self) -> None:
+        """Ignored files may be the user's, so an old workspace is never deleted."""
+        archive = self.state.unused(f"archive/{self.folder.name}-{{}}")
+        archive.parent.mkdir(exist_ok=True)
+        shutil.move(self.folder, archive)
+        self.context.progress.note(f"The workspace was out of date. The old one is in {archive}.")
+
+    def _make(self) -> None:
+        self.context.progress.phase("set up")
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._fill()
+            for file in self._seeds():
+                frozen.place(self.folder, file.target, file)
+            cloned = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD")
+            base = self._commit_all()
+        except GitError as error:
+            if "No space left" in str(error):
+                raise
+            message = self.context.mask.text(str(error))
+            raise Failed(f"The workspace could not be set up from [repo]: {message}") from None
+        if cloned and (source := self.source):
+            cloned = source.git.ask("rev-parse", "--verify", f"{cloned}^{{commit}}")
+        marker = Marker(self._recipe(), base, bool(cloned))
+        files.write_atomically(self.folder / ".git" / MARKER, json.dumps(asdict(marker)).encode())
+
+    def _fill(self) -> None:
+        repo, source = self.component.repo, self.source
+        if self.component.setup_cmd:
+            self._run_setup_cmd(self.component.setup_cmd)
+        elif repo is None:
+            self.folder.mkdir()
+        elif repo.url:
+            self._clone(repo.url, repo.ref)
+        elif source is None:
+            raise Refused(
+                f"{self.pack.path}: [repo].path is {repo.path!r}, and "
+                f"{self.component.source_folder} is not a folder. Paths start at the manifest's."
+            )
+        elif source.head():
+            self._clone(str(source.folder), repo.ref)
+            self._warn_of_uncommitted(source)
+        elif repo.ref:
+            raise Failed(
+                f"[repo].ref is {repo.ref!r}, but {source.folder} is not the top of a git "
+                "repository with commits. Remove ref, or point path at the top."
+            )
+        else:
+            self.folder.mkdir()
+            source.copy_to(self.folder)
+
+    def _run_setup_cmd(self, command: str) -> None:
+        ran = run_shell(
+            self.context,
+            command,
+            cwd=self.component.folder,
+            env=inherited(self.context.environ),
+            timeout=None,
+            keep_services=True,
+        )
+        if ran.failure:
+            raise Failed(ran.explain("[workspace].setup_cmd"))
+        dot_git = self.folder / ".git"
+        if not files.is_real_folder(self.folder):
+            raise Failed(f"[workspace].setup_cmd must make the folder {self.folder}, and no link.")
+        if os.path.lexists(dot_git) and not files.is_real_folder(dot_git):
+            raise Failed(
+                f"[workspace].setup_cmd made {self.folder} part of another git repository, which "
+                "saggar would then change. Have it run `git clone` instead."
+            )
+
+    def _clone(self, origin: str, ref: str | None) -> None:
+        git = Git.as_user(self.component.folder, self.context.environ)
+        git("clone", "-q", "--no-hardlinks", "--template=", "--", origin, str(self.folder))
+        if ref:
+            git = Git(self.folder, git.env)
+            names = (f"{name}^{{commit}}" for name in (f"origin/{ref}", ref))
+            found = (git.ask("rev-parse", "--verify", "--end-of-options", name) for name in names)
+            if not (commit := next(filter(None, found), None)):
+                raise Failed(f"[repo].ref is {ref!r}, which is no branch, tag or commit there.")
+            git("checkout", "-q", "--detach", commit)
+
+    def _warn_of_uncommitted(self, source: Source) -> None:
+        own = {self.pack.folder / name for name in (*self.pack.files, "STEER.md")}
+        own |= {file.source for file in self.component.injects}
+        if left := [path for path in source.uncommitted() if path not in own]:
+            self.context.progress.warn(
+                f"The workspace is a clone, so it lacks uncommitted changes to "
+                f"{counted(len(left), 'file')} in {source.folder}, such as "
+                f"{left[0].relative_to(source.folder)}. Commit what the run needs."
+            )
+
+    def _commit_all(self) -> str:
+        """No agent has been here yet, so git may read the work tree."""
+        git = Git.sealed(self.folder, self.context.watch, **NO_PROGRAMS)
+        if not (self.folder / ".git").exists():
+            git("init", "--template=", f"--initial-branch={BRANCH}")
+        git("add", "--all")
+        if git.ask("diff-index", "--cached", "--quiet", "HEAD", "--") is None:
+            git("commit", "--allow-empty", "--no-gpg-sign", "-m", "Set up the workspace")
+        return git("rev-parse", "HEAD")

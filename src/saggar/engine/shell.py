@@ -1,0 +1,105 @@
+"""Running a pack's shell commands."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from saggar.engine.context import Context
+from saggar.pack import scripts
+from saggar.pack.host_env import HostEnv
+from saggar.system import process
+from saggar.system.durations import format_duration
+from saggar.system.text import last_lines
+
+ENV_VALUE_LIMIT = 64 * 1024
+_NOT_STARTED = (126, 127)
+_SCRIPT_EVIDENCE = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Ran:
+    last_line: bytes
+    """Of stdout, not blank and not masked."""
+    failure: str | None
+    """How the command ended, if badly."""
+    output: str
+    """The last lines of both streams, masked."""
+    timed_out: bool
+
+    def explain(self, name: str) -> str:
+        return f"{name} {self.failure}" + (f":\n{self.output}" if self.output else ".")
+
+
+def run_shell(
+    context: Context,
+    command: str,
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float | None,
+    on_stdout: process.LineReader | None = None,
+    keep_services: bool = False,
+) -> Ran:
+    done = process.run(
+        ["/bin/sh", "-c", command],
+        cwd=cwd,
+        env=env,
+        timeout=timeout,
+        on_stdout=on_stdout,
+        watch=context.watch,
+        keep_services=keep_services,
+    )
+    failure = None if done.ok else done.ending
+    if done.timed_out and timeout:
+        failure = f"timed out after {format_duration(timeout)}"
+    if done.code in _NOT_STARTED and (cause := scripts.why_unrunnable(command, cwd)):
+        failure = f"{failure} ({cause})"
+    texts = (
+        context.mask.text(data.decode(errors="replace")) for data in (done.stdout, done.stderr)
+    )
+    output = "\n".join(filter(None, (last_lines(text, 10) for text in texts)))
+    return Ran(done.stdout.rstrip().rpartition(b"\n")[2].strip(), failure, output, done.timed_out)
+
+
+@dataclass(frozen=True)
+class HostShell:
+    """Runs the commands of one table, with what its edition grants them."""
+
+    context: Context
+    host_env: HostEnv
+
+    def run(
+        self,
+        command: str,
+        *,
+        cwd: Path,
+        variables: Mapping[str, str],
+        timeout: float | None,
+        on_stdout: process.LineReader | None = None,
+        keep_services: bool = False,
+    ) -> Ran:
+        ran = run_shell(
+            self.context,
+            command,
+            cwd=cwd,
+            env={**self.host_env.grant(self.context.environ), **variables},
+            timeout=timeout,
+            on_stdout=on_stdout,
+            keep_services=keep_services,
+        )
+        if ran.failure:
+            self.suggest_variables(command, cwd, ran.output)
+        return ran
+
+    def suggest_variables(self, command: str, cwd: Path, output: str) -> None:
+        evidence = [command, output]
+        for path in scripts.named_files(command, cwd):
+            with contextlib.suppress(OSError), path.open("rb") as script:
+                evidence.append(script.read(_SCRIPT_EVIDENCE).decode(errors="replace"))
+        if names := self.host_env.likely_needed(self.context.environ, "\n".join(evidence)):
+            table = self.host_env.table
+            self.context.warn_once(
+                f"A {table} command failed. These variables are set here but were withheld from "
+                f"it: {', '.join(names)}. If it needs one, declare it in {table}.env."
+            )

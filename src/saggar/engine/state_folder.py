@@ -1,0 +1,98 @@
+"""Where a run keeps what it knows, and the lock on it."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from saggar.pack.model import STATE_FOLDER, Pack
+from saggar.system import files
+from saggar.system.errors import Refused
+
+_SELF_IGNORE = b"# This folder is saggar's.\n*\n"
+
+
+class Busy(Refused):
+    """Another run holds the pack."""
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, pack: Pack, override: Path | None) -> "StateFolder":
+        path = (override or pack.folder / STATE_FOLDER).resolve()
+        if path.is_relative_to(pack.workspace) or pack.workspace.is_relative_to(path):
+            raise Refused(f"The state folder {path} overlaps the workspace. Give another one.")
+        return cls(path)
+
+    @property
+    def log(self) -> Path:
+        return self.path / "session.jsonl"
+
+    @property
+    def diffs(self) -> Path:
+        return self.path / "diffs"
+
+    @property
+    def tokens(self) -> Path:
+        return self.path / "tokens"
+
+    @property
+    def pack_copy(self) -> Path:
+        return self.path / "pack"
+
+    @property
+    def stores(self) -> Path:
+        return self.path / "git"
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / "tmp"
+
+    @property
+    def is_ours(self) -> bool:
+        ignore = self.path / ".gitignore"
+        return self.log.exists() or (ignore.is_file() and ignore.read_bytes() == _SELF_IGNORE)
+
+    @contextlib.contextmanager
+    def held(self, pack: Pack) -> Iterator[None]:
+        """The pack is locked too, because two state folders would share one workspace."""
+        with contextlib.ExitStack() as locks:
+            try:
+                locks.enter_context(files.locked(pack.folder, wait=False))
+                self._claim()
+                locks.enter_context(files.locked(self.path, wait=False))
+            except BlockingIOError:
+                raise Busy(
+                    f"Another saggar is running the pack in {pack.folder}, or using its state. "
+                    "Wait for it to end, or stop it."
+                ) from None
+            yield
+
+    def archive_run(self) -> Path:
+        """The log moves last, so a kill leaves a run that is archived next time."""
+        archive = self.unused("archive/run-{}", sign="session.jsonl")
+        archive.mkdir(parents=True, exist_ok=True)
+        for path in (self.diffs, self.tokens, self.pack_copy, self.log):
+            if path.exists():
+                path.rename(archive / path.name)
+        return archive
+
+    def unused(self, pattern: str, sign: str = "") -> Path:
+        """The first numbered path that does not exist, or does not hold the file `sign`."""
+        paths = (self.path / pattern.format(number) for number in itertools.count(1))
+        return next(path for path in paths if not (path / sign).exists())
+
+    def _claim(self) -> None:
+        if self.is_ours:
+            return
+        ignore = self.path / ".gitignore"
+        if self.path.is_file() or any(self.path.glob("[!.]*")) or ignore.exists():
+            raise Refused(
+                f"{self.path} holds files that are not saggar's. "
+                "Give --state-dir a new or empty folder."
+            )
+        files.write_atomically(ignore, _SELF_IGNORE)

@@ -1,0 +1,1 @@
+"""What a pack says. Runs none of its commands."""

@@ -1,0 +1,75 @@
+"""What a pack can reach, worked out from the pack alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from saggar.pack.host_env import BASE
+from saggar.pack.model import Pack
+from saggar.system.jsondata import Json, canonical, digest
+
+_UNCONFINED = (
+    "Without [sandbox], a command can still read your files and other processes' environments."
+)
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    edition: int
+    capabilities: tuple[Json, ...]
+
+    @property
+    def digest(self) -> str:
+        return digest(canonical(self.capabilities))
+
+    def as_json(self) -> Json:
+        return {
+            "version": 1,
+            "edition": self.edition,
+            "digest": self.digest,
+            "capabilities": list(self.capabilities),
+        }
+
+    def sentences(self) -> list[str]:
+        return [describe(capability) for capability in self.capabilities]
+
+
+def disclose(pack: Pack) -> Disclosure:
+    """Runs nothing and reads no variable, so a pack has the same digest on any machine."""
+    return Disclosure(pack.edition.number, tuple(sorted(_capabilities(pack), key=canonical)))
+
+
+def _capabilities(pack: Pack) -> Iterator[Json]:
+    host_envs = pack.host_envs.values()
+    if host_envs:
+        yield {"kind": "host-commands", "tables": sorted(each.table for each in host_envs)}
+    for host_env in host_envs:
+        yield host_env.capability()
+    if any(component.setup_cmd for component in pack.components):
+        yield {"kind": "setup", "env": "inherited"}
+    if any(task.is_turn for task in pack.plan.tasks):
+        agent = pack.manifest.agent
+        yield {"kind": "agent", "backend": agent.backend, "env": "inherited"}
+        if agent.env:
+            yield {"kind": "agent-env", "names": sorted(agent.env)}
+
+
+def describe(capability: Json) -> str:
+    match capability:
+        case {"kind": "host-commands", "tables": tables}:
+            return f"The commands of {', '.join(tables)} run on this machine, as you. {_UNCONFINED}"
+        case {"kind": "host-env", "table": table, "env": "inherited"}:
+            return f"{table} commands inherit saggar's whole environment, credentials included."
+        case {"kind": "host-env", "table": table, "names": names, "optional": optional}:
+            declared = [*names, *(f"{name} (if set)" for name in optional)]
+            return (
+                f"{table} commands get only {', '.join([*declared, *BASE[:4]])} "
+                "and saggar's own CRUCIBLE_ variables."
+            )
+        case {"kind": "setup"}:
+            return "setup_cmd runs on this machine and inherits saggar's whole environment."
+        case {"kind": "agent", "backend": backend}:
+            who = "agent_cmd" if backend == "command" else "The agent"
+            return f"{who} runs on this machine, as you, and inherits saggar's whole environment."
+        case {"kind": "agent-env", "names": names}:
+            return f"[agent.env] sets {', '.join(names)} for the agent."
+    return canonical(capability).decode()

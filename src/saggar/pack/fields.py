@@ -1,0 +1,79 @@
+"""The base and the value types that the manifest's and the plan's models share."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from saggar.pack.host_env import check_declarations
+from saggar.system.durations import parse_duration
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+    unsupported: ClassVar[frozenset[str]] = frozenset()
+    """Keys of Crucible's that saggar lacks, which are no typos."""
+
+
+def any_case(unsupported: Mapping[str, str] | None = None) -> BeforeValidator:
+    """For a choice of words. `unsupported` maps those that only Crucible has to some advice."""
+
+    def normalise(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        word = value.strip().lower()
+        if unsupported and word in unsupported:
+            raise ValueError(f"{word!r} is not supported by saggar. {unsupported[word]}")
+        return word
+
+    return BeforeValidator(normalise)
+
+
+def _has_text(value: str) -> str:
+    if not value.strip():
+        raise ValueError("is empty. Give it a value or remove it.")
+    if "\0" in value:
+        raise ValueError("holds a NUL character. Remove it.")
+    return value
+
+
+def _is_component(value: str) -> str:
+    safe = all(character.isalnum() or character in "_-." for character in value)
+    if not (safe and 0 < len(value) <= 100) or value[0] in ".-":
+        raise ValueError(
+            f"{value[:100]!r} cannot name a file. Use up to 100 letters, digits, '_', '-' and '.', "
+            "and start with a letter or digit."
+        )
+    return value
+
+
+def inner_path(value: str) -> str:
+    path = PurePosixPath(_has_text(value))
+    if path.is_absolute() or ".." in path.parts or ".git" in map(str.lower, path.parts):
+        raise ValueError(
+            f"{value!r} must stay inside the workspace. Write a relative path without .. or .git."
+        )
+    return str(path)
+
+
+def _seconds(value: object) -> object:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+Text = Annotated[str, AfterValidator(_has_text)]
+Name = Annotated[str, AfterValidator(_is_component)]
+InnerPath = Annotated[str, AfterValidator(inner_path)]
+Duration = Annotated[
+    float, Field(gt=0), BeforeValidator(_seconds, json_schema_input_type=str | float)
+]
+Direction = Annotated[Literal["lower", "higher"], any_case()]
+Effort = Annotated[Literal["low", "medium", "high", "xhigh", "max"], any_case()]
+Declarations = Annotated[list[str], AfterValidator(check_declarations)]

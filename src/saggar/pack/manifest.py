@@ -1,0 +1,191 @@
+"""The keys of crucible.toml, each with its type, default and meaning."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from saggar.pack.fields import (
+    Declarations,
+    Direction,
+    Duration,
+    Effort,
+    InnerPath,
+    Table,
+    Text,
+    any_case,
+)
+from saggar.pack.host_env import ENGINE_SET, NAME
+from saggar.pack.plan import PlanType
+from saggar.pack.task import Task
+
+
+class Repo(Table):
+    path: Text | None = None
+    """A git repository to clone, or a plain folder to copy. Give `path` or `url`."""
+    url: Text | None = None
+    """A repository to clone, with your own git credentials."""
+    ref: Text | None = None
+    """The branch, tag or commit to start from."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            raise ValueError(
+                'needs exactly one of path and url. For this folder, write path = ".".'
+            )
+        return self
+
+
+class Inject(Table):
+    src: Text
+    """A file, folder or glob inside the pack."""
+    dst: InnerPath | None = None
+    """Where it goes in the workspace. The same path by default."""
+    frozen: bool = True
+    """Put back before every measurement and task. Otherwise it is copied once, at set-up."""
+
+
+def _path_is_short_for_table(value: object) -> object:
+    return {"src": value} if isinstance(value, str) else value
+
+
+class Workspace(Table):
+    dir: Text = "workspace"
+    """The folder where the agent works."""
+    setup_cmd: Text | None = None
+    """Makes that folder, in place of the clone. It runs in the manifest's folder."""
+    inject: list[
+        Annotated[
+            Inject, BeforeValidator(_path_is_short_for_table, json_schema_input_type=str | Inject)
+        ]
+    ] = []
+    """Files of the pack to copy into the workspace. A plain string is a frozen `src`."""
+
+
+def _settable(values: dict[str, str]) -> dict[str, str]:
+    for name, value in values.items():
+        if not NAME.fullmatch(name) or name in ENGINE_SET or "\0" in value:
+            raise ValueError(
+                f"{name!r} is not a variable that a pack can set. Rename or remove it."
+            )
+    return values
+
+
+class Agent(Table):
+    unsupported = frozenset({"broker", "relay", "openshell", "sandbox_image"})
+
+    backend: Annotated[
+        Literal["local", "command"], any_case({"openshell": 'Use "local" or "command".'})
+    ] = "local"
+    """`local` runs an agent CLI; `command` runs `agent_cmd`."""
+    harness: Text = "claude"
+    """The adapter that drives the CLI."""
+    model: Text | None = None
+    """The model. The CLI's own choice by default."""
+    reasoning_effort: Effort | None = None
+    """How hard the model thinks."""
+    timeout: Duration = 3600.0
+    """How long one turn may take."""
+    goal: Text | None = None
+    """What the agent is to achieve."""
+    goal_file: Text | None = None
+    """A file that holds the goal."""
+    method_prompt: Text | None = None
+    """A file with the prompt's template, using `{{GOAL}}`, `{{STATUS}}` and `{{STEER}}`."""
+    agent_cmd: Text | None = None
+    """The shell command that takes a turn under the `command` backend."""
+    env: Annotated[dict[str, str], AfterValidator(_settable)] = {}
+    """Values added to the agent's environment."""
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.goal and self.goal_file:
+            raise ValueError("has both goal and goal_file. Keep one of them.")
+        if self.backend == "command" and not self.agent_cmd:
+            raise ValueError('has backend = "command". Add agent_cmd, the command to run.')
+        if self.agent_cmd and "backend" not in self.model_fields_set:
+            raise ValueError(
+                'has agent_cmd, which only the command backend runs. Add backend = "command".'
+            )
+        return self
+
+
+class Selftest(Table):
+    good_cmd: Text
+    """Stages a candidate that the judge must prefer."""
+    bad_cmd: Text
+    """Stages a valid but worse candidate."""
+    runs: Annotated[int, Field(ge=1)] = 1
+    """Readings of each."""
+
+
+class Judge(Table):
+    measure_cmd: Text
+    """Prints a reading."""
+    direction: Direction
+    """Which scores are better."""
+    tiebreak_direction: Direction | None = None
+    """Which tiebreaks are better. `direction` by default."""
+    objective: Text = "score"
+    """What to call the score."""
+    skip_baseline: bool = False
+    """Measure no baseline, so the first valid reading is kept."""
+    timeout: Duration | None = None
+    """How long one of this table's commands may take."""
+    env: Declarations | None = None
+    """Variables for this table's commands. Edition 2 and later."""
+    selftest: Selftest | None = None
+    """Controls by which `saggar check` proves that the judge tells good from bad."""
+
+
+class World(Table):
+    apply_cmd: Text | None = None
+    """Brings a candidate into effect outside the workspace. A failure discards it."""
+    snapshot_cmd: Text | None = None
+    """Prints a token for the present state, at the baseline and at each keep."""
+    restore_cmd: Text | None = None
+    """Returns to the state in `CRUCIBLE_TOKEN`, at each discard and on recovery."""
+    timeout: Duration | None = None
+    """How long one hook may take."""
+    env: Declarations | None = None
+    """Variables for the hooks. Edition 2 and later."""
+
+    @model_validator(mode="after")
+    def _hooks_pair(self) -> Self:
+        if (self.snapshot_cmd is None) != (self.restore_cmd is None):
+            raise ValueError("has only one of snapshot_cmd and restore_cmd. Give both, or neither.")
+        return self
+
+    @property
+    def commands(self) -> list[str]:
+        return [hook for hook in (self.apply_cmd, self.snapshot_cmd, self.restore_cmd) if hook]
+
+
+class Workflow(Table):
+    type: PlanType = "autoresearch"
+    """`autoresearch` is the graph of one iteration; `playbook` and `custom` run once."""
+    result: Text | None = None
+    """The task whose output is the result. In a loop, its `decide`."""
+    env: Declarations | None = None
+    """Variables for command and evaluate tasks. Edition 2 and later."""
+    task: list[Task] = []
+    """The tasks."""
+
+
+class Manifest(Table):
+    unsupported = frozenset({"deploy", "build", "publish", "measure", "variant", "broker", "relay"})
+
+    edition: int = 1
+    """The rules that the pack runs under."""
+    repo: Repo | None = None
+    """The code to work on. A playbook, or a pack with `setup_cmd`, needs none."""
+    workspace: Workspace = Field(default_factory=Workspace)
+    """The copy of the code where the work is done."""
+    agent: Agent = Field(default_factory=Agent)
+    """Who proposes changes."""
+    judge: Judge | None = None
+    """How a change is measured. Every loop needs it."""
+    world: World = Field(default_factory=World)
+    """Hooks for state outside the workspace."""
+    workflow: Workflow = Field(default_factory=Workflow)
+    """The graph of tasks. By default: propose, apply, measure, decide."""

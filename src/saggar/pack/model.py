@@ -1,0 +1,82 @@
+"""A pack as it was when it was read. Nothing reads its folder again for these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from saggar.pack.editions import Edition
+from saggar.pack.host_env import HostEnv
+from saggar.pack.injects import InjectedFile
+from saggar.pack.manifest import Manifest, Repo
+from saggar.pack.plan import Plan
+from saggar.system.jsondata import Json
+
+MANIFEST_NAME = "crucible.toml"
+STATE_FOLDER = "state"
+
+
+@dataclass(frozen=True)
+class Component:
+    """One repository of the workspace."""
+
+    place: str
+    """Relative to the workspace: "." for a pack's only repository."""
+    folder: Path
+    """Where its manifest is, and its relative paths start."""
+    repo: Repo | None
+    setup_cmd: str | None
+    injects: tuple[InjectedFile, ...]
+
+    @property
+    def source_folder(self) -> Path | None:
+        if self.repo is None or self.repo.path is None:
+            return None
+        return (self.folder / Path(self.repo.path).expanduser()).resolve()
+
+
+@dataclass(frozen=True)
+class Pack:
+    path: Path
+    manifest: Manifest = field(repr=False)
+    edition: Edition
+    plan: Plan = field(repr=False)
+    plan_source: Json = field(repr=False)
+    workspace: Path
+    components: tuple[Component, ...] = field(repr=False)
+    goal: str
+    method: str | None = field(repr=False)
+    files: Mapping[str, bytes] = field(repr=False)
+    """All that must hold still during a run, by path from the pack's folder."""
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def injects(self) -> dict[str, InjectedFile]:
+        """By path from the top of the workspace."""
+        return {
+            str(PurePosixPath(component.place, file.target)): file
+            for component in self.components
+            for file in component.injects
+        }
+
+    @property
+    def host_commands(self) -> dict[str, list[str]]:
+        """The commands of each table that has some."""
+        judge = self.manifest.judge
+        tables = {
+            "judge": [judge.measure_cmd] if judge else [],
+            "world": self.manifest.world.commands,
+            "workflow": self.plan.commands,
+        }
+        if judge and judge.selftest:
+            tables["judge"] += [judge.selftest.good_cmd, judge.selftest.bad_cmd]
+        return {table: commands for table, commands in tables.items() if commands}
+
+    @property
+    def host_envs(self) -> dict[str, HostEnv]:
+        return {
+            table: HostEnv.declared(table, getattr(self.manifest, table).env, self.edition)
+            for table in self.host_commands
+        }

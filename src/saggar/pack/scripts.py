@@ -1,0 +1,76 @@
+"""The files that a shell command names, and why one of them might not start."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from saggar.pack.model import Pack
+from saggar.pack.problems import Problem
+from saggar.pack.toml_lines import Location
+
+
+def words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        return list(lexer)
+    except ValueError:
+        return command.split()
+
+
+def named_files(command: str, folder: Path) -> Iterator[Path]:
+    for word in words(command):
+        # Unlike Path.is_file, this takes a word too long for a file name as no file.
+        if os.path.isfile(path := os.path.normpath(folder / word)):
+            yield Path(path)
+
+
+def why_unrunnable(command: str, folder: Path) -> str | None:
+    """For a command that starts with the path of a script."""
+    program = _program(command)
+    if not (program and os.path.isfile(folder / program) and os.access(folder / program, os.R_OK)):
+        return None
+    with (folder / program).open("rb") as file:
+        fault = _fault(file.read(4096), os.access(folder / program, os.X_OK), program)
+    return fault and f"{program} {fault}"
+
+
+def unrunnable(pack: Pack) -> Iterator[Problem]:
+    """Injected scripts that a command starts, and that cannot start."""
+    injects = pack.injects
+    for key, command in _keyed_commands(pack):
+        program = _program(command or "")
+        if program and (file := injects.get(os.path.normpath(program))):
+            name = os.path.relpath(file.source, pack.folder)
+            if fault := _fault(file.data[:4096], file.executable, name):
+                yield Problem(key, f"runs {name}, which {fault}")
+
+
+def _keyed_commands(pack: Pack) -> Iterator[tuple[Location, str | None]]:
+    manifest = pack.manifest
+    if manifest.agent.backend == "command":
+        yield ("agent", "agent_cmd"), manifest.agent.agent_cmd
+    for hook in ("apply_cmd", "snapshot_cmd", "restore_cmd"):
+        yield ("world", hook), getattr(manifest.world, hook)
+    for index, task in enumerate(pack.plan.tasks):
+        yield ("workflow", "task", index, "command"), task.command
+    if manifest.judge:
+        yield ("judge", "measure_cmd"), manifest.judge.measure_cmd
+        for control in ("good_cmd", "bad_cmd"):
+            yield ("judge", "selftest", control), getattr(manifest.judge.selftest, control, None)
+
+
+def _program(command: str) -> str | None:
+    first = next(iter(words(command)), "")
+    return first if "/" in first else None
+
+
+def _fault(head: bytes, executable: bool, name: str) -> str | None:
+    if head.startswith(b"#!") and head.partition(b"\n")[0].endswith(b"\r"):
+        return "has Windows line ends (CRLF) in its #! line. Save it with LF line ends."
+    if head.startswith(b"\xef\xbb\xbf#!"):
+        return "has a byte order mark (BOM) before its #! line. Save it without one."
+    if not executable:
+        return f"is not executable. Run: chmod +x {shlex.quote(name)}"
+    return None

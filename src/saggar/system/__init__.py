@@ -1,0 +1,1 @@
+"""Processes, git, files and encodings. Knows nothing of packs or agents."""

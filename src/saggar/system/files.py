@@ -1,0 +1,101 @@
+"""Atomic writes, folder locks, and copying and removing whatever is at a path."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+import threading
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, sync: bool = True) -> None:
+    """Readers see the old bytes or the new. A link at `path` is replaced, not followed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".saggar-{os.getpid()}-{threading.get_ident()}.tmp")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Lock the folder itself, which leaves no file in it. BlockingIOError means it is held."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def remove(path: Path) -> None:
+    """Remove a file, link or tree, read-only folders included, if there is one."""
+    if not is_real_folder(path):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+        return
+    path.chmod(stat.S_IRWXU)
+    for child in list(path.iterdir()):
+        remove(child)
+    path.rmdir()
+
+
+def make_real_folders(root: Path, relative: Path) -> None:
+    """Make `root/relative`, replacing any link or file on the way, so no write can escape."""
+    for part in relative.parts:
+        root /= part
+        if not is_real_folder(root):
+            remove(root)
+            root.mkdir()
+
+
+def walk(folder: Path, *, without: Collection[Path] = ()) -> Iterator[Path]:
+    """Every file and link under a folder, in order. Links to folders are not entered."""
+    for path in sorted(folder.iterdir()):
+        if path in without:
+            continue
+        if is_real_folder(path):
+            yield from walk(path, without=without)
+        else:
+            yield path
+
+
+def copy_tree(source: Path, target: Path, *, without: Collection[Path] = ()) -> None:
+    """Links stay links. Sockets, pipes and files that vanish meanwhile are left out."""
+
+    def copy(origin: str, destination: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if stat.S_ISREG(os.lstat(origin).st_mode):
+                shutil.copy2(origin, destination)
+
+    shutil.copytree(
+        source,
+        target,
+        symlinks=True,
+        ignore=lambda folder, names: [name for name in names if Path(folder, name) in without],
+        copy_function=copy,
+        dirs_exist_ok=True,
+    )
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="saggar-", dir=parent)).resolve()
+    try:
+        yield folder
+    finally:
+        remove(folder)

@@ -1,0 +1,95 @@
+"""Calling git, either sealed off from the user's set-up or on the user's behalf."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from saggar.system import files, process
+from saggar.system.errors import SaggarError
+from saggar.system.watch import Watch
+
+# Set when saggar is called from a git hook or alias; they would point git at another repository.
+_LOCATION_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "NAMESPACE", "PREFIX"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES"),
+    )
+)
+IDENTITY = {
+    "GIT_AUTHOR_NAME": "saggar",
+    "GIT_AUTHOR_EMAIL": "saggar@localhost",
+    "GIT_COMMITTER_NAME": "saggar",
+    "GIT_COMMITTER_EMAIL": "saggar@localhost",
+}
+
+
+class GitError(SaggarError):
+    """A git call failed."""
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    env: Mapping[str, str] = field(repr=False)
+    watch: Watch | None = None
+
+    @classmethod
+    def sealed(cls, folder: Path, watch: Watch | None = None, **variables: str) -> "Git":
+        """Without the user's credentials or configuration, which an agent could have edited."""
+        env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "LC_ALL": "C",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_LITERAL_PATHSPECS": "1",
+        }
+        return cls(folder, env | IDENTITY | variables, watch)
+
+    @classmethod
+    def as_user(cls, folder: Path, environ: Mapping[str, str]) -> "Git":
+        """With the user's credentials and configuration. Never for a workspace."""
+        env = {name: value for name, value in environ.items() if name not in _LOCATION_VARIABLES}
+        return cls(folder, env | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"})
+
+    def __call__(self, *args: str, stdin: bytes = b"") -> str:
+        """The output as text, less its last newline."""
+        return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
+
+    def raw(self, *args: str, stdin: bytes = b"") -> bytes:
+        done = self._run(args, stdin)
+        if not done.ok:
+            said = done.stderr.decode(errors="replace").strip()
+            raise GitError(f"git {args[0]} {done.ending} in {self.folder}: {said}")
+        return done.stdout
+
+    def ask(self, *args: str, stdin: bytes = b"") -> str | None:
+        """The output, or None where git's answer is no."""
+        done = self._run(args, stdin)
+        return os.fsdecode(done.stdout).removesuffix("\n") if done.ok else None
+
+    def _run(self, args: tuple[str, ...], stdin: bytes) -> process.Finished:
+        try:
+            return process.run(
+                ["git", *args],
+                cwd=self.folder,
+                env=self.env,
+                timeout=None,
+                stdin=stdin,
+                cap=None,
+                watch=self.watch,
+            )
+        except FileNotFoundError as error:
+            if error.filename != "git":
+                raise
+            raise SaggarError("git is not on PATH. Install git and try again.") from None
+
+
+def add_excludes(exclude_file: Path, paths: Iterable[str]) -> None:
+    """Have git ignore exactly these paths, which start at the top of the repository."""
+    old = exclude_file.read_bytes().splitlines() if exclude_file.is_file() else []
+    patterns = (os.fsencode("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)) for path in paths)
+    if new := [pattern for pattern in patterns if pattern not in old]:
+        files.write_atomically(exclude_file, b"\n".join([*old, *new, b""]), sync=False)

@@ -1,0 +1,50 @@
+"""Text from people and programs: decoding it, shortening it and making it safe to show."""
+
+import codecs
+import difflib
+import re
+from collections.abc import Iterable
+
+_ESCAPE = re.compile(
+    r"\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # strings, such as links and titles
+    r"|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # colours and cursor moves
+    r"|\x1b[ -/]*[0-~]"
+)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode_document(data: bytes) -> str:
+    """Text as editors save it: UTF-8 with or without a BOM, UTF-16 with one, any line ends."""
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if utf16 else "utf-8-sig").replace("\r\n", "\n")
+
+
+def printable(text: str) -> str:
+    """Without terminal escapes or control characters, but for newlines and tabs."""
+    return _CONTROL.sub("", _ESCAPE.sub("", text))
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def gist(text: str, limit: int) -> str:
+    """The first line and the last, which is where a traceback names its cause."""
+    first, *rest = text.strip().split("\n")
+    return one_line(" ".join([first, *rest[-1:]]), limit)
+
+
+def last_lines(text: str, count: int) -> str:
+    lines = [line for line in printable(text[-65536:]).splitlines() if line.strip()]
+    return "\n".join(line[:500] for line in lines[-count:])
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or nothing."""
+    nearest = difflib.get_close_matches(word[:100].lower(), list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,0 +1,89 @@
+"""A ledger of running commands, by which a later process stops those that a crash left."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from saggar.system import process_tree
+
+# A process's start time is rounded, and derived from a boot time that drifts.
+_CLOCK_SLACK = 2.0
+
+
+class Watch:
+    """Commands are listed by session, and inherit `marker`, which outlasts a change of session.
+
+    Only one process may use a ledger at a time.
+    """
+
+    def __init__(self, ledger: Path) -> None:
+        left = _sessions_left(ledger.resolve()) if ledger.exists() else set()
+        self.orphans_stopped = process_tree.stop(sessions=left)
+        self.cancelled = threading.Event()
+        self.marker = _open(ledger)
+        self._ledger = ledger
+        self._running = 0
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def listing(self, session: int) -> Iterator[None]:
+        with self._lock:
+            os.write(self.marker, f"{session} {time.time()}\n".encode())
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running -= 1
+                if not self._running:
+                    os.ftruncate(self.marker, 0)
+
+    def disown(self) -> None:
+        """Begin a new ledger, so that services which hold the old marker are left alone."""
+        self.close()
+        self.marker = _open(self._ledger)
+
+    def close(self) -> None:
+        os.close(self.marker)
+        # Renamed first, because a deleted file still shows under its last name.
+        with contextlib.suppress(OSError):
+            self._ledger.rename(self._ledger.with_suffix(".old")).unlink()
+
+
+def _open(ledger: Path) -> int:
+    return os.open(ledger, os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT, 0o600)
+
+
+def _sessions_left(ledger: Path) -> set[int]:
+    sessions = set()
+    for line in ledger.read_text(errors="replace").splitlines():
+        with contextlib.suppress(ValueError):
+            session, started = line.split()
+            if not _reused(int(session), float(started)):
+                sessions.add(int(session))
+    return sessions | process_tree.sessions_of(_holders(ledger))
+
+
+def _reused(session: int, started: float) -> bool:
+    if psutil.boot_time() > started:
+        return True
+    try:
+        return abs(psutil.Process(session).create_time() - started) > _CLOCK_SLACK
+    except psutil.Error:
+        return False
+
+
+def _holders(ledger: Path) -> Iterator[int]:
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            # The mode tells the marker from a backup program's or an editor's read of the file.
+            if any(
+                file.path == str(ledger) and getattr(file, "mode", "") == "a"
+                for file in process.open_files()
+            ):
+                yield process.pid

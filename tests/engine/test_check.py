@@ -1,0 +1,43 @@
+import pytest
+from support import LOWER_VALUE, READ_VALUE, repository
+
+from saggar.engine.check import check
+from saggar.engine.progress import Progress
+
+
+def checked(pack):
+    return check(pack.load(), None, Progress())
+
+
+def test_measures_in_a_copy(packs):
+    pack = packs.make(measure=f"touch litter.cache; {READ_VALUE}; rm value")
+    findings = checked(pack)
+    assert (findings.failure, findings.reading.score, pack.value) == (None, 10, 10)
+    assert not (pack.workspace / "litter.cache").exists()
+    assert "no [judge.selftest]" in findings.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "failure"),
+    [
+        (LOWER_VALUE, "true", None),
+        (LOWER_VALUE, LOWER_VALUE, "the good control scores 9 and the bad one 9"),
+        (LOWER_VALUE, "echo x > value", "bad control is invalid"),
+        ("false", "true", "good_cmd exited 1"),
+    ],
+)
+def test_the_selftest_stages_each_control_from_a_clean_tree(packs, good, bad, failure):
+    findings = checked(
+        packs.make(judge={"selftest": {"good_cmd": good, "bad_cmd": bad, "runs": 2}})
+    )
+    if failure:
+        assert failure in findings.failure
+    else:
+        assert (findings.failure, findings.selftest) == (None, {"good": [9, 9], "bad": [10, 10]})
+
+
+def test_warns_of_a_judge_that_is_not_frozen(packs):
+    repository(packs.root / "source", {"value": "1", "judge.sh": READ_VALUE})
+    warnings = checked(packs.make(judge={"measure_cmd": "sh judge.sh value"})).warnings
+    assert len(warnings) == 2
+    assert "runs judge.sh, which is not a frozen inject" in warnings[1]

@@ -1,0 +1,67 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import alive
+
+from saggar.system import process
+
+
+def sh(command, **options):
+    options.setdefault("timeout", 60)
+    return process.run(["sh", "-c", command], cwd=Path("/"), env=os.environ, **options)
+
+
+def test_gives_only_the_environment_passed():
+    done = process.run(["/usr/bin/env"], cwd=Path("/"), env={"A": "1"}, timeout=60)
+    assert done.stdout == b"A=1\n"
+
+
+def test_a_large_input_and_output_do_not_deadlock():
+    data = os.urandom(3 << 20)
+    assert sh("cat", stdin=data, cap=None).stdout == data
+
+
+def test_input_that_is_never_read_is_no_error():
+    assert sh("exit 4", stdin=bytes(1 << 20)).code == 4
+
+
+def test_does_not_wait_for_a_grandchild_that_holds_the_pipe(tmp_path):
+    done = sh(f"sleep 1000 & echo $! > {tmp_path}/pid; echo hello", timeout=None)
+    assert (done.code, done.stdout) == (0, b"hello\n")
+    assert not alive(tmp_path / "pid")
+
+
+def test_a_timeout_stops_children_in_other_sessions(tmp_path):
+    child = f"{sys.executable} -c 'import os, time; os.setsid(); time.sleep(1000)'"
+    done = sh(f"{child} & echo $! $$ > {tmp_path}/pids; wait", timeout=1)
+    assert done.timed_out
+    assert not alive(tmp_path / "pids")
+
+
+def test_silence_times_out():
+    assert sh("echo start; sleep 1000", timeout=None, silence=0.2).timed_out
+
+
+def test_a_service_can_be_left_running_and_can_log(tmp_path):
+    service = f"(sleep 0.5; echo log; echo done > {tmp_path}/done) &"
+    assert sh(service, keep_services=True).ok
+    assert sh(f"until [ -s {tmp_path}/done ]; do sleep 0.05; done").ok
+
+
+@given(
+    st.lists(st.binary(max_size=30).map(lambda line: line.replace(b"\n", b"") * 999), max_size=9)
+)
+def test_a_reader_gets_whole_lines(lines):
+    data, blocks = b"".join(line + b"\n" for line in lines), []
+    sh("cat", stdin=data, on_stdout=blocks.append)
+    assert b"".join(blocks) == data
+    assert all(block.endswith(b"\n") for block in blocks)
+
+
+def test_a_missing_program_raises():
+    with pytest.raises(FileNotFoundError):
+        process.run(["no-such-program"], cwd=Path("/"), env={}, timeout=1)
