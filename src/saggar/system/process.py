@@ -64,7 +64,7 @@ def run(
     The command times out after `timeout` seconds, or after `silence` seconds without output.
     With `keep_services`, what a successful command leaves in the background goes on running.
     """
-    with process_tree.counted():
+    with process_tree.counted(adopting=not keep_services):
         child = subprocess.Popen(
             argv,
             cwd=cwd,
@@ -199,12 +199,11 @@ def _clean_up(child: subprocess.Popen[bytes], streams: list[_Stream], *, spare: 
     if child.stdin:
         child.stdin.close()
     if spare:
-        process_tree.spare_orphans()
         for pipe in held:
             threading.Thread(target=_drain, args=[pipe], daemon=True).start()
         return
     if held or child.poll() is None or process_tree.group_exists(child.pid):
-        process_tree.stop(sessions={child.pid})
+        process_tree.stop([child.pid])
     for pipe in held:
         pipe.close()
     child.wait()

@@ -20,7 +20,6 @@ _PR_SET_CHILD_SUBREAPER = 36
 class _Orphanage:
     open: bool = False
     running: int = 0
-    spared_sessions: set[int] = field(default_factory=set)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -32,30 +31,27 @@ def adopt_orphans() -> None:
 
     Only for a program that starts all its children through `process.run`. Linux only.
     """
-    if sys.platform == "linux":
-        import ctypes
-
-        _orphanage.open = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    _orphanage.open = sys.platform == "linux" and _set_subreaper(True)
 
 
 @contextlib.contextmanager
-def counted() -> Iterator[None]:
+def counted(*, adopting: bool) -> Iterator[None]:
     """Brackets a command. An orphan does not say whose it is, so the last one out stops them."""
+    declining = _orphanage.open and not adopting
     with _orphanage.lock:
         _orphanage.running += 1
     try:
+        if declining:
+            _set_subreaper(False)
         yield
     finally:
+        if declining:
+            _set_subreaper(True)
         with _orphanage.lock:
             _orphanage.running -= 1
             if not _orphanage.running and (orphans := _orphans()):
-                stop(sessions=sessions_of(orphans) - _orphanage.spared_sessions)
+                stop(orphans)
                 _reap()
-
-
-def spare_orphans() -> None:
-    with _orphanage.lock:
-        _orphanage.spared_sessions |= sessions_of(_orphans())
 
 
 def group_exists(group: int) -> bool:
@@ -66,20 +62,12 @@ def group_exists(group: int) -> bool:
     return True
 
 
-def sessions_of(pids: Iterable[int]) -> set[int]:
-    sessions = set()
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            sessions.add(os.getsid(pid))
-    return sessions
-
-
-def stop(*, sessions: set[int]) -> int:
-    """Stop the members of these sessions and their descendants. Returns how many there were."""
-    sessions = sessions - {os.getsid(0)}
+def stop(roots: Iterable[int]) -> int:
+    """Stop these processes, the sessions that they led and their descendants. Returns how many."""
+    family = set(roots)
     started = time.monotonic()
     told: set[int] = set()
-    while sessions and (alive := _members(sessions)):
+    while family and (alive := _living(family)):
         waited = time.monotonic() - started
         if waited > _TERM_GRACE + _KILL_GRACE:
             break
@@ -94,20 +82,25 @@ def stop(*, sessions: set[int]) -> int:
     return len(told)
 
 
-def _members(sessions: set[int]) -> set[int]:
-    """Also grows `sessions` by those that members began, so they are known once orphaned."""
+def _living(family: set[int]) -> set[int]:
+    """Also grows `family`, so that its members are still known once they are orphaned."""
     table = {}
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if process.status() != psutil.STATUS_ZOMBIE:
-                table[pid] = (process.ppid(), os.getsid(pid))
+            process, session = psutil.Process(pid), os.getsid(pid)
+            if process.status() != psutil.STATUS_ZOMBIE and session != os.getsid(0):
+                table[pid] = {pid, process.ppid(), session}
     while True:
-        members = {pid for pid, (_, session) in table.items() if session in sessions}
-        begun = {session for parent, session in table.values() if parent in members}
-        if begun <= sessions:
+        members = {pid for pid, ties in table.items() if not ties.isdisjoint(family)}
+        if members <= family:
             return members
-        sessions |= begun
+        family |= members
+
+
+def _set_subreaper(on: bool) -> bool:
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(on), 0, 0, 0) == 0)
 
 
 def _orphans() -> list[int]:

@@ -22,8 +22,8 @@ class Watch:
     """
 
     def __init__(self, ledger: Path) -> None:
-        left = _sessions_left(ledger.resolve()) if ledger.exists() else set()
-        self.orphans_stopped = process_tree.stop(sessions=left)
+        left = _left_running(ledger.resolve()) if ledger.exists() else set()
+        self.orphans_stopped = process_tree.stop(left)
         self.cancelled = threading.Event()
         self.marker = _open(ledger)
         self._ledger = ledger
@@ -45,10 +45,15 @@ class Watch:
 
     def disown(self) -> None:
         """Begin a new ledger, so that services which hold the old marker are left alone."""
-        self.close()
+        self._retire()
         self.marker = _open(self._ledger)
 
     def close(self) -> None:
+        """Also stops what escaped its command, such as a daemon of a hook that failed."""
+        process_tree.stop(set(_holders(self._ledger.resolve())) - {os.getpid()})
+        self._retire()
+
+    def _retire(self) -> None:
         os.close(self.marker)
         # Renamed first, because a deleted file still shows under its last name.
         with contextlib.suppress(OSError):
@@ -59,14 +64,14 @@ def _open(ledger: Path) -> int:
     return os.open(ledger, os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT, 0o600)
 
 
-def _sessions_left(ledger: Path) -> set[int]:
+def _left_running(ledger: Path) -> set[int]:
     sessions = set()
     for line in ledger.read_text(errors="replace").splitlines():
         with contextlib.suppress(ValueError):
             session, started = line.split()
             if not _reused(int(session), float(started)):
                 sessions.add(int(session))
-    return sessions | process_tree.sessions_of(_holders(ledger))
+    return sessions | set(_holders(ledger))
 
 
 def _reused(session: int, started: float) -> bool:
