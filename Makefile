@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint test-install
+.PHONY: demo test test-agents docs lint test-install
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -18,11 +18,18 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto
 
+test-agents: $(READY)
+	sh scripts/test-agents.sh
+
+docs: $(READY)
+	$(BIN)/python scripts/generate_docs.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/generate_docs.py --check
 
 test-install:
 	PYTHON=$(PYTHON) sh scripts/test-install.sh

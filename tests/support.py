@@ -225,3 +225,20 @@ class Packs:
             tables[key] = tables.get(key, {}) | value if isinstance(value, dict) else value
         written = {"crucible.toml": manifest_text(tables), "measure.sh": f"#!/bin/sh\n{measure}\n"}
         return TestPack(write(self.root / name, written | (files or {})))
+
+
+def on_path(monkeypatch, folder, **scripts):
+    """Put shell scripts on PATH as programs."""
+    for name, body in scripts.items():
+        script = body if body.startswith("#!") else f"#!/bin/sh\n{body}\n"
+        write(folder / "bin", {name: script}).joinpath(name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
+
+
+def cli_script(version, flags, turn="exit 1"):
+    """A CLI that prints a version, lists some flags, and otherwise runs `turn`."""
+    rows = "".join(f"  {flag}  Does something\n" for flag in flags)
+    return (
+        f'case "$*" in\n--version) echo {version};;\n'
+        f"*--help) printf '%s' 'Options:\n{rows}';;\n*) {turn}\n;;\nesac"
+    )

@@ -6,11 +6,13 @@ The names in `__all__` are the public API. Every other module and name is privat
 from importlib import import_module
 
 __version__ = "0.1.0"
-__all__ = ["Failed", "Refused", "SaggarError", "disclose", "load_pack", "run"]
+__all__ = ["Failed", "Refused", "SaggarError", "adapter", "disclose", "load_pack", "probe", "run"]
 
 # Spelled out because importing `typing` would slow down `saggar --help`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from saggar.agents import adapter
+    from saggar.canary.probe import probe
     from saggar.engine.run import run
     from saggar.pack.disclosure import disclose
     from saggar.pack.load import load_pack
@@ -22,11 +24,14 @@ _HOMES = {
     "SaggarError": "system.errors",
     "disclose": "pack.disclosure",
     "load_pack": "pack.load",
+    "probe": "canary.probe",
     "run": "engine.run",
 }
 
 
 def __getattr__(name: str) -> object:
+    if name == "adapter":
+        return import_module("saggar.agents.adapter")
     if name not in _HOMES:
         raise AttributeError(f"module 'saggar' has no attribute {name!r}")
     return getattr(import_module(f"saggar.{_HOMES[name]}"), name)

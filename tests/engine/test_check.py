@@ -41,3 +41,12 @@ def test_warns_of_a_judge_that_is_not_frozen(packs):
     warnings = checked(packs.make(judge={"measure_cmd": "sh judge.sh value"})).warnings
     assert len(warnings) == 2
     assert "runs judge.sh, which is not a frozen inject" in warnings[1]
+
+
+def test_a_script_that_was_never_injected_fails_the_check(packs):
+    failure = checked(packs.make("./a.sh", files={"a.sh": "true"})).failure
+    assert "[agent].agent_cmd runs a.sh" in failure
+
+
+def test_the_copy_has_the_workspaces_neighbours(packs):
+    assert checked(packs.make(judge={"measure_cmd": "../measure.sh"})).reading.score == 10

@@ -184,3 +184,19 @@ def test_a_playbook_needs_no_repo_or_judge_and_resumes_after_what_passed(packs):
     (packs.out / "mended").touch()
     assert pack.run(resume=True).tasks["b"]["output"] == {"n": 1}
     assert (packs.out / "ran").read_text() == "\n"
+
+
+def test_a_reading_of_anything_but_the_candidate_is_a_discard(packs):
+    fix = task("fix", after=["apply"], command="echo 1 > value; echo {}")
+    summary = packs.make(workflow={"task": loop_with(fix)}).run()
+    assert summary.best == 10
+    assert "fix changed value after apply" in summary.rows[1]["reason"]
+
+
+def test_a_resume_hands_on_outputs_unmasked(packs, monkeypatch):
+    monkeypatch.setenv("S3_KEY", "data/input.csv")
+    second = f"cp $CRUCIBLE_INPUTS_FILE {packs.out}/seen; mkdir once && exit 1; echo {{}}"
+    tasks = [ok("a", output={"k": "data/input.csv"}), task("b", after="a", command=second)]
+    pack = packs.make(workflow={"type": "playbook", "task": tasks})
+    assert [pack.run().ok, pack.run(resume=True).ok] == [False, True]
+    assert "data/input.csv" in (packs.out / "seen").read_text()

@@ -126,3 +126,60 @@ def test_a_workspace_with_work_not_brought_home_outlasts_a_change_of_source(pack
 def test_a_repositorys_own_script_that_cannot_start_is_explained(packs):
     repository(packs.root / "source", {"judge.sh": f"#!/bin/sh\r\n{READ_VALUE}"})
     assert "CRLF" in packs.make(judge={"measure_cmd": "./judge.sh"}).run().reason
+
+
+def test_kept_commits_outlast_their_workspace(packs):
+    pack = packs.make()
+    kept = pack.run().rows[1]["commits"]["."]
+    shell("rm -rf workspace", pack.folder)
+    assert pack.run().baseline == 10
+    assert "workspace is gone" in pack.messages
+    assert git(pack.state / "archive/run-1/git/0", "rev-parse", "HEAD") == kept
+
+
+def test_looking_at_an_older_commit_does_not_drop_the_keeps(packs):
+    pack = packs.make()
+    pack.run()
+    git(pack.workspace, "checkout", "HEAD~1")
+    with pytest.raises(Refused, match="checkout saggar"):
+        pack.run()
+
+
+def test_resume_needs_a_run(packs):
+    with pytest.raises(Refused, match="no run to resume"):
+        packs.make().run(resume=True)
+
+
+def test_an_inject_goes_into_a_folder_and_never_in_its_place(packs):
+    def injecting(dst):
+        return packs.make(workspace={"inject": ["measure.sh", {"src": "measure.sh", "dst": dst}]})
+
+    repository(packs.root / "source", {"value": "10", "d/code": ""})
+    with pytest.raises(Refused, match='dst = "d/"'):
+        injecting("d").run()
+    pack = injecting("d/")
+    pack.run()
+    assert {path.name for path in (pack.workspace / "d").iterdir()} == {"code", "measure.sh"}
+
+
+def test_former_injects_leave_the_workspace_or_become_the_agents(packs):
+    files = {"tests/a": "", "tests/b": "", "seed": "1"}
+    pack = packs.make(workspace={"inject": ["measure.sh", "tests", "seed"]}, files=files)
+    pack.run()
+    (pack.folder / "tests/b").unlink()
+    packs.make(
+        workspace={"inject": ["measure.sh", "tests", {"src": "seed", "frozen": False}]}
+    ).run()
+    assert not (pack.workspace / "tests/b").exists()
+    assert git(pack.workspace, "show", "HEAD:seed") == "1"
+
+
+def test_repositories_inside_a_plain_source_are_copied_as_files(packs):
+    repository(packs.root / "top/code", {"value": "10"})
+    pack = packs.make("echo 5 > code/value", f"cd code; {READ_VALUE}", repo={"path": "../top"})
+    assert pack.run().best == 5
+
+
+def test_a_mistyped_home_is_refused(packs):
+    with pytest.raises(Refused, match="is not a folder"):
+        packs.make(repo={"path": "~no-such-user"}).run()

@@ -1,5 +1,5 @@
 import pytest
-from support import LOWER_VALUE, READ_VALUE, git
+from support import LOWER_VALUE, READ_VALUE, git, repository
 
 from saggar import Refused
 
@@ -116,3 +116,22 @@ def test_files_may_become_folders_and_have_any_name(packs):
     assert pack.run(3).kept == 2
     pack.assert_at_best()
     assert {"d", "f/x", "-a b*"} <= set(git(pack.workspace, "ls-files").splitlines())
+
+
+def test_the_repositorys_own_files_in_a_frozen_folder_are_frozen_too(packs):
+    repository(packs.root / "source", {"tests/value": "10"})
+    pack = packs.make(
+        "echo 0 > tests/value; touch other",
+        f"cd tests; {READ_VALUE}",
+        workspace={"inject": ["measure.sh", "tests"]},
+        files={"tests/case": ""},
+    )
+    row = pack.run().rows[1]
+    assert (row["score"], row["touched"]) == (10, ["tests/value"])
+
+
+def test_a_judge_run_from_the_packs_folder_is_watched(packs):
+    pack = packs.make(f"{RIGGED} ../measure.sh", judge={"measure_cmd": "../measure.sh"})
+    pack.run()
+    assert "where the agent can rewrite it" in pack.messages
+    assert "changed during the run: measure.sh" in pack.messages

@@ -35,6 +35,7 @@ def refusal(tmp_path, text, **files):
         GOOD.replace("\n", "\r\n").encode(),
         GOOD.replace("\n", "\r\n").encode("utf-16"),
         codecs.BOM_UTF16_BE + GOOD.encode("utf-16-be"),
+        GOOD.replace("\n", "\r").encode(),
         GOOD.replace("lower", "Lower").encode(),
     ],
 )
@@ -70,6 +71,8 @@ def test_files_as_people_save_them(tmp_path, data):
         (GOOD + "[workspace]\ninject = [{src = 'a', dst = '../a'}]", ["inside the workspace"]),
         (GOOD + "[workspace]\ninject = [{src = 'a', dst = '.git/a'}]", ["inside the workspace"]),
         (GOOD.replace("goal =", "goal_file ="), [":5: [agent].goal_file", "does not exist"]),
+        (GOOD.replace("= 2", "=\u00a02"), [":1:", "U+00A0"]),
+        (GOOD + "timout = 1\n[workspace]\ninject = ['gone']", ["timout", "'gone' matches no"]),
         (GOOD.encode("latin-1"), ["line 5", "UTF-8"]),
         (GOOD + "#" * (1 << 20), ["1 MiB"]),
         (GOOD + "a = " + "[" * 20_000, ["nested too deeply"]),

@@ -13,6 +13,7 @@ _COMMANDS = {
     "check": ("pack", "Check a pack, and try its judge."),
     "disclose": ("pack", "Say what a pack can reach."),
     "run": ("run", "Run a pack."),
+    "adapters": ("adapters", "List, install and check agent CLIs."),
     "plan": ("plan", "Compile, draw and run graphs of tasks."),
 }
 

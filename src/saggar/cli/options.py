@@ -3,11 +3,10 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
-from saggar.pack.load import load_pack
 from saggar.system.durations import parse_duration
 
 Command = Callable[..., int | None]
@@ -24,6 +23,17 @@ capabilities = click.option(
     metavar="NAME",
     help="Something that this machine has, for tasks with `needs`. Repeatable.",
 )
+contracts = click.option(
+    "--contracts", type=PATH, metavar="DIR", help="A folder of YAML contracts for CLIs of your own."
+)
+help_only = click.option("--help-only", is_flag=True, help="Leave out the rehearsal.")
+live = click.option("--live", is_flag=True, help="Use the vendor's cheapest model, and your login.")
+
+
+def depth(help_only: bool, live: bool) -> Literal["help", "rehearsal", "live"]:
+    if help_only and live:
+        raise click.UsageError("--help-only and --live contradict each other. Give one of them.")
+    return "help" if help_only else "live" if live else "rehearsal"
 
 
 def example(*lines: str) -> str:
@@ -37,6 +47,9 @@ def pack_argument(command: Command) -> Command:
     @click.option("--manifest", type=PATH, help="The same as PACK: a folder or a manifest file.")
     @functools.wraps(command)
     def with_pack(path: Path | None, manifest: Path | None, **others: Any) -> int | None:
+        # Imported late, so that commands without a pack do not pay for its models.
+        from saggar.pack.load import load_pack
+
         if path and manifest:
             raise click.UsageError("PACK and --manifest mean the same. Give one of them.")
         return command(pack=load_pack(path or manifest or "."), **others)
@@ -49,3 +62,13 @@ def duration(_context: click.Context, _option: click.Parameter, text: str | None
         return None if text is None else parse_duration(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+timeout = click.option(
+    "--timeout",
+    default="90s",
+    show_default=True,
+    callback=duration,
+    metavar="TIME",
+    help="How long --version or --help may take.",
+)

@@ -40,6 +40,10 @@ def say(*parts: Part, stderr: bool = False) -> None:
     _print(text(*parts), stderr=stderr, soft_wrap=True)
 
 
+def note(message: str) -> None:
+    say(message, stderr=True)
+
+
 def warn(message: str) -> None:
     say(("warning: ", "yellow"), message, stderr=True)
 

@@ -59,7 +59,9 @@ def check(pack: Pack, state_dir: Path | None, as_json: bool) -> int:
     elif not findings.failure:
         if findings.reading and (judge := pack.manifest.judge):
             measured = f"{judge.objective} = {score(findings.reading.score)}"
-            output.say(f"Measured {measured}; {judge.direction} is better.")
+            output.say(
+                f"Measured {measured}; {judge.direction} is better. {findings.reading.note}".strip()
+            )
         if findings.selftest:
             good, bad = (score(statistics.fmean(each)) for each in findings.selftest.values())
             output.say(f"The selftest passed: good {good}, bad {bad}.")

@@ -86,7 +86,7 @@ class _View(Progress):
             output.say(*parts, f": {reason}" if reason else "", stderr=True)
 
     def note(self, message: str) -> None:
-        output.say(message, stderr=True)
+        output.note(message)
 
     def warn(self, message: str) -> None:
         output.warn(message)

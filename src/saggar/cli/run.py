@@ -8,6 +8,7 @@ from saggar.cli import options, output
 from saggar.cli.progress import against_baseline, showing_progress, spend
 from saggar.engine import run as engine
 from saggar.engine.limits import DEFAULT_ITERATIONS
+from saggar.engine.session import Interrupted
 from saggar.engine.summary import Summary
 from saggar.pack.model import Pack
 from saggar.system.text import counted
@@ -38,6 +39,12 @@ _HEADLINES = {
 @click.option("--resume", is_flag=True, help="Go on with the last run.")
 @click.option("--fresh", is_flag=True, help="Archive an unfinished run, and start from its best.")
 @click.option("--no-early-stop", is_flag=True, help="Go on after the judge says solved.")
+@click.option("--agent", metavar="NAME", help="Use this agent CLI, whatever the pack says.")
+@click.option("--model", metavar="MODEL", help="Use this model.")
+@click.option(
+    "--agent-version", metavar="VERSION", help="Install and use a release, or last-green."
+)
+@click.option("--rehearse", is_flag=True, help="Try the pack in a copy, with a scripted model.")
 @options.capabilities
 @options.state_dir
 @options.as_json
@@ -47,7 +54,7 @@ def run(pack: Pack, no_early_stop: bool, as_json: bool, **flags: Any) -> int:
         with showing_progress() as progress:
             early_stop = False if no_early_stop else None
             summary = engine.run(pack, early_stop=early_stop, progress=progress, **flags)
-    except engine.Interrupted as interrupt:
+    except Interrupted as interrupt:
         _show(interrupt.summary, as_json)
         return 130
     _show(summary, as_json)
@@ -73,6 +80,8 @@ def _show(summary: Summary, as_json: bool) -> None:
         )
     elif summary.tasks:
         output.say(f"The work is in {summary.workspace}.")
+    if summary.scripted:
+        output.say("The model was scripted, so this shows that the pack runs and no more.")
     if summary.bring_home:
         output.say("To bring the kept commits into your own code:")
         for command in summary.bring_home:

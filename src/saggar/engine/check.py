@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from saggar.canary.targets import target_of
 from saggar.engine.context import Context, open_context
 from saggar.engine.judge import Judge
 from saggar.engine.log import read_state
 from saggar.engine.progress import Progress
 from saggar.engine.reading import Reading, better
+from saggar.engine.roster import Roster, not_installed
 from saggar.engine.setup import set_up
 from saggar.engine.state_folder import Busy, StateFolder
 from saggar.engine.workspace import Commits, Workspace
-from saggar.pack import advice, host_env
+from saggar.pack import advice, host_env, scripts
 from saggar.pack.manifest import Selftest
 from saggar.pack.model import Pack
 from saggar.system import files
@@ -42,10 +44,18 @@ class Findings:
 
 def check(pack: Pack, state_dir: Path | None, progress: Progress) -> Findings:
     host_env.require(pack.host_envs.values(), os.environ)
-    findings = Findings(list(advice.inheritance(pack.edition)))
+    findings = Findings([*advice.inheritance(pack.edition), *advice.untested_judge(pack)])
+    roster = Roster(pack.plan, pack.manifest.agent)
+    roster.require_capable(cost_limit=None)
+    for target in map(target_of, roster.harnesses):
+        pinned = roster.agent.version and target.contract.adapter == roster.agent.harness
+        if not (target.executable or pinned):
+            findings.warnings.append(not_installed(target))
     try:
         with throwaway_workspace(pack, state_dir, progress) as (context, workspace, commits):
-            findings.warnings += advice.weak_judge(pack, workspace.folder)
+            findings.warnings += advice.unfrozen_judge(pack, workspace.folder)
+            if absent := list(scripts.never_injected(pack, workspace.folder)):
+                raise Failed("\n".join(absent))
             if pack.manifest.judge:
                 _try_judge(Judge.of(pack, context, workspace), commits, findings)
     except Failed as failure:
@@ -72,8 +82,12 @@ def throwaway_workspace(
         except Busy:
             if not read_state(folder.log).start:
                 raise
-        copy = scratch / pack.workspace.name
+        copy = scratch / "pack" / pack.workspace.name
         files.copy_tree(pack.workspace, copy)
+        # So that a command which reaches for `../something` finds it, as it does in a run.
+        for neighbour in pack.workspace.parent.iterdir():
+            if neighbour != pack.workspace and neighbour.name != ".git":
+                (copy.parent / neighbour.name).symlink_to(neighbour)
         workspace = Workspace(pack, copy, scratch / ".stores", context)
         yield context, workspace, workspace.adopt(save_changes=idle)
 

@@ -11,7 +11,15 @@ from saggar.system.watch import Watch
 
 BRANCH = "saggar"
 MARKER = "saggar.json"
-SETTINGS = ("config", "info/exclude", "shallow", "objects/info/alternates", MARKER)
+UNVERSIONED_LIST = "saggar-unversioned"
+SETTINGS = (
+    "config",
+    "info/exclude",
+    "shallow",
+    "objects/info/alternates",
+    MARKER,
+    UNVERSIONED_LIST,
+)
 _REF = f"refs/heads/{BRANCH}"
 _UNFINISHED_BUSINESS = frozenset(
     {

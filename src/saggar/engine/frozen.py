@@ -7,6 +7,15 @@ from pathlib import Path
 
 from saggar.pack.injects import InjectedFile
 from saggar.system import files
+from saggar.system.errors import Refused
+
+
+def require_no_folder_at(root: Path, path: str) -> None:
+    if files.is_real_folder(root / path):
+        raise Refused(
+            f"[workspace].inject would put a file in place of the folder {path}. "
+            f'To put it inside, write dst = "{path}/".'
+        )
 
 
 def place(root: Path, path: str, file: InjectedFile) -> None:

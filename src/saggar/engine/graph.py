@@ -1,15 +1,14 @@
 """Running a graph of tasks in the order that its dependencies allow."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
 from saggar.agents.turn import Outcome
 from saggar.pack.plan import can_run
 from saggar.pack.task import Task
+from saggar.system import process
 from saggar.system.jsondata import Json
-from saggar.system.watch import Watch
 
 _MOST_AT_ONCE = 32
 
@@ -36,7 +35,6 @@ class Scheduler:
     execute: Callable[[Task, Inputs], TaskResult]
     record: Callable[[Task, TaskResult], None]
     capabilities: frozenset[str]
-    watch: Watch
 
     def run(self, tasks: Sequence[Task], settled: Mapping[str, TaskResult] = {}) -> Results:
         results = dict(settled)
@@ -71,15 +69,9 @@ class Scheduler:
         return None
 
     def _together(self, tasks: list[Task], results: Results) -> list[tuple[Task, TaskResult]]:
-        with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
-            try:
-                futures = [pool.submit(self.execute, t, _inputs(t, results)) for t in tasks]
-                return [(t, future.result()) for t, future in zip(tasks, futures, strict=True)]
-            except BaseException:
-                self.watch.cancelled.set()
-                pool.shutdown(cancel_futures=True)
-                self.watch.cancelled.clear()
-                raise
+        with process.pool(_MOST_AT_ONCE) as pool:
+            finished = pool.map(lambda task: self.execute(task, _inputs(task, results)), tasks)
+            return list(zip(tasks, finished, strict=True))
 
 
 def first_required_failure(tasks: Sequence[Task], results: Results) -> str | None:

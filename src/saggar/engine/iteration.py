@@ -37,6 +37,7 @@ class Iteration:
     readings: dict[str, Reading] = field(default_factory=dict)
     decisions: dict[str, Decision] = field(default_factory=dict)
     _outputs: Inputs = field(default_factory=dict)
+    _late_edit: str | None = None
 
     def run(self, number: int) -> Results:
         return self.tasks.scheduler(self._execute, number).run(self.pack.plan.stage("iteration"))
@@ -44,8 +45,10 @@ class Iteration:
     def _execute(self, task: Task, inputs: Inputs) -> TaskResult:
         result = self._dispatch(task, inputs)
         if task.is_turn and not task.isolation:
-            self.touched.update(self.workspace.frozen.put_back())
+            self.touched.update(self.workspace.put_back_frozen())
             self._check_escalation()
+        if self.candidate and (task.is_turn or task.kind == "command") and not task.isolation:
+            self._note_late_edit(task)
         if result.passed:
             self._outputs[task.name] = result.output or {}
         return result
@@ -82,7 +85,7 @@ class Iteration:
 
     def _apply(self, task: Task) -> TaskResult:
         self.workspace.frozen.put_back()
-        self.candidate = self.workspace.snapshot()
+        self.candidate, self._late_edit = self.workspace.snapshot(), None
         unchanged = self.candidate == self.workspace.trees(self.tasks.log.state.commits)
         if unchanged and not self.pack.manifest.world.commands:
             return TaskResult("fail", reason=NO_CHANGE)
@@ -96,7 +99,17 @@ class Iteration:
             return TaskResult("fail", reason=f"its source {task.reads_from} did not pass")
         return self._read(task, reading_from({"valid": True} | source, self.tasks.context.mask))
 
+    def _note_late_edit(self, task: Task) -> None:
+        """A score must belong to the tree that would be kept. A build's new files do no harm."""
+        if changed := self.workspace.changed(new_files=task.is_turn):
+            self._late_edit = self._late_edit or (
+                f"{task.name} changed {changed[0]} after apply, so the reading is not of the "
+                "candidate. Make apply depend on it"
+            )
+
     def _read(self, task: Task, reading: Reading) -> TaskResult:
+        if self._late_edit:
+            reading = Reading(fault=self._late_edit)
         self.readings[task.name] = reading
         if reading.fault:
             return TaskResult("fail", reading.as_json(), reading.fault)

@@ -16,6 +16,8 @@ VERSION = 1
 class RunState:
     start: Json = field(default_factory=dict)
     limits: Json = field(default_factory=dict)
+    overrides: Json = field(default_factory=dict)
+    conversations: dict[str, Json] = field(default_factory=dict)
     rows: list[Json] = field(default_factory=list)
     best: Json = field(default_factory=dict)
     """The row of the last keep, or of the baseline."""
@@ -38,13 +40,15 @@ class RunState:
         self.shutdown = record if kind == "shutdown" else {}
         if kind in ("start", "recovery"):
             self.start = self.start or record
-            self.limits = record["limits"]
+            self.limits, self.overrides = record["limits"], record["overrides"]
         elif kind == "row":
             self._settle(record["row"], record["solved"])
         elif kind == "budget":
             self.turns += 1
             self.unpriced_turns += record["cost_usd"] is None
             self.spent_usd += record["cost_usd"] or 0.0
+            if record.get("session"):
+                self.conversations[record["session"]] = record["conversation"]
         elif kind == "task_result" and record["iter"] is None:
             self.once[record["task"]] = record
 

@@ -1,12 +1,15 @@
 """Graphs that run once: playbooks, plan files and epilogues."""
 
+import json
 from collections.abc import Sequence
 
 from saggar.engine.ending import Ending
-from saggar.engine.graph import Results, TaskResult, first_required_failure
+from saggar.engine.graph import Inputs, Results, TaskResult, first_required_failure
+from saggar.engine.state_folder import StateFolder
 from saggar.engine.tasks import Tasks
 from saggar.pack.plan import Plan
 from saggar.pack.task import Task
+from saggar.system import files
 
 
 def run_plan(plan: Plan, tasks: Tasks) -> Ending:
@@ -28,9 +31,16 @@ def run_advice(epilogue: Sequence[Task], tasks: Tasks) -> None:
 
 def _run(graph: Sequence[Task], tasks: Tasks) -> Results:
     """A task that passed before a resume is not run again."""
+    outputs = StateFolder(tasks.log.path.parent).private / "outputs"
+
+    def execute(task: Task, inputs: Inputs) -> TaskResult:
+        result = tasks.execute(task, inputs)
+        files.write_atomically(outputs / task.name, json.dumps(result.output).encode(), mode=0o600)
+        return result
+
     passed = {
-        name: TaskResult("pass", record["output"])
+        name: TaskResult("pass", json.loads((outputs / name).read_bytes()))
         for name, record in tasks.log.state.once.items()
         if record["status"] == "pass"
     }
-    return tasks.scheduler(tasks.execute, None).run(graph, passed)
+    return tasks.scheduler(execute, None).run(graph, passed)

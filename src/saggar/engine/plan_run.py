@@ -1,21 +1,23 @@
 """Running a plan file, in a pack's workspace or in the current folder."""
 
 import contextlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from saggar.engine import once, preflight
+from saggar.engine import once
 from saggar.engine.context import open_context
 from saggar.engine.frozen import Frozen
 from saggar.engine.limits import Limits
 from saggar.engine.log import RunLog, read_state
 from saggar.engine.progress import Progress
+from saggar.engine.roster import Roster
 from saggar.engine.setup import set_up
 from saggar.engine.state_folder import StateFolder
 from saggar.engine.summary import task_results
 from saggar.engine.tasks import Tasks
 from saggar.engine.turns import Turns
-from saggar.pack import advice
+from saggar.pack import advice, host_env
 from saggar.pack.manifest import Agent
 from saggar.pack.model import Pack
 from saggar.pack.plan_file import read_plan
@@ -53,10 +55,13 @@ def run_plan_file(
     agent = pack.manifest.agent if pack else Agent()
     if stand_in:
         agent = agent.model_copy(update={"backend": "command", "agent_cmd": stand_in})
-    preflight.require_runnable(plan, agent, [standalone.host_env], capabilities)
+    host_env.require([standalone.host_env], os.environ)
+    plan.require_capabilities(capabilities)
     # A stand-in spends none of the budget that the plan's author set for a model.
     budget = None if agent.backend == "command" else plan.budget_usd
-    preflight.require_priced(plan, agent, budget)
+    roster = Roster(plan, agent)
+    roster.require_capable(cost_limit=None if budget is None else "[budget].usd")
+    targets = roster.locate(progress)
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(files.scratch_folder())
         context = stack.enter_context(open_context(scratch, progress, agent.env))
@@ -69,8 +74,8 @@ def run_plan_file(
         folder = pack.workspace if pack else Path.cwd()
         frozen = Frozen(folder, pack.injects if pack else {}, None)
         log = RunLog(scratch / "session.jsonl")
-        log.append("start", limits=Limits(max_cost=budget).over({}))
-        turns = Turns(agent, context, log)
+        log.append("start", limits=Limits(max_cost=budget).over({}), overrides={})
+        turns = Turns(agent, targets, context, log)
         tasks = Tasks(context, log, turns, standalone.host_env, folder, frozen, capabilities)
         ending = once.run_plan(plan, tasks)
         reason = context.mask.text(ending.reason)

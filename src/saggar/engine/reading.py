@@ -55,6 +55,10 @@ def reading_from(data: Json, mask: Mask) -> Reading:
     if fault := _fault(data, mask):
         return Reading(note=note, detail=detail, fault=fault)
     tiebreak = data.get("tiebreak")
+    if tiebreak is not None and not is_number(tiebreak):
+        note = f"{note} (its tiebreak is no number, and was ignored)".strip()
+    if not isinstance(data.get("solved"), bool | None):
+        note = f"{note} (its solved is not true or false, and was ignored)".strip()
     return Reading(
         score=float(data["score"]),
         tiebreak=float(tiebreak) if is_number(tiebreak) else None,

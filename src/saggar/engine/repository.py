@@ -6,11 +6,19 @@ workspace's `.git` can lose a commit or make saggar's git run a program.
 
 import contextlib
 import os
+import shlex
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from saggar.engine.dot_git import NO_PROGRAMS, DotGit, object_format, refs_git
+from saggar.engine.dot_git import (
+    BRANCH,
+    NO_PROGRAMS,
+    UNVERSIONED_LIST,
+    DotGit,
+    object_format,
+    refs_git,
+)
 from saggar.system import files
 from saggar.system.errors import Refused
 from saggar.system.git import Git, add_excludes
@@ -34,7 +42,7 @@ class Repository:
         self._trees: dict[str, str] = {}
         files.remove(store / "index.lock")
 
-    def adopt(self) -> str:
+    def adopt(self, seeds: Collection[Path]) -> str:
         """Fill the store from the workspace's `.git`, and return its HEAD."""
         dot_git = self.folder / ".git"
         head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD^{commit}")
@@ -43,6 +51,7 @@ class Repository:
                 f"The workspace {self.folder} has no commit at HEAD. Check one out there, "
                 "or move the folder away to have it set up again."
             )
+        former = self._replace_unversioned_list()
         self._store.mkdir(parents=True)
         Git.sealed(self._store, GIT_DEFAULT_REF_FORMAT="files")(
             "init", "--bare", "--template=", f"--object-format={object_format(head)}"
@@ -61,9 +70,27 @@ class Repository:
         self._index(self.tree_of(head))
         nested = [path for path in self._changes() if path.endswith("/")]
         add_excludes(self._store / "info/exclude", nested)
-        add_excludes(dot_git / "info/exclude", sorted(self._unversioned))
+        self.revert(lambda path: path in former and self.folder / path not in seeds)
         self._dot_git.remember_settings()
         return head
+
+    def require_on_branch(self) -> None:
+        git = refs_git(self.folder)
+        if git.ask("rev-list", "-1", f"HEAD..refs/heads/{BRANCH}", "--"):
+            raise Refused(
+                f"The workspace's HEAD lacks commits of its branch {BRANCH}, which a run would "
+                f"drop. To go on, run: git -C {shlex.quote(str(self.folder))} checkout {BRANCH}"
+            )
+
+    def changed(self, *, new_files: bool) -> list[str]:
+        """Since the last snapshot or restore."""
+        return [path for path, how in self._changes().items() if new_files or how != _UNTRACKED]
+
+    def revert(self, chosen: Callable[[str], bool]) -> list[str]:
+        """Undo some of the changes since the last snapshot or restore."""
+        changes = {path: how for path, how in self._changes().items() if chosen(path)}
+        self._undo(changes)
+        return list(changes)
 
     def snapshot(self) -> str:
         """The tree of the files as they are."""
@@ -88,12 +115,7 @@ class Repository:
         reverted: set[str] = set()
         while changes := self._changes():
             rules = {path for path in changes if Path(path).name == ".gitignore"} - reverted
-            paths = rules or changes.keys()
-            for path in paths:
-                if changes[path] == _UNTRACKED:
-                    self._delete(path)
-            tracked = [path for path in paths if changes[path] != _UNTRACKED]
-            self._for_paths(tracked, "checkout-index", "--force", "--index")
+            self._undo({path: changes[path] for path in rules} or changes)
             if not rules:
                 return
             reverted |= rules
@@ -128,6 +150,22 @@ class Repository:
             for entry in entries
             if entry and entry[1] != " " and entry[3:] not in self._unversioned
         }
+
+    def _undo(self, changes: dict[str, str]) -> None:
+        for path, how in changes.items():
+            if how == _UNTRACKED:
+                self._delete(path)
+        tracked = [path for path, how in changes.items() if how != _UNTRACKED]
+        self._for_paths(tracked, "checkout-index", "--force", "--index")
+
+    def _replace_unversioned_list(self) -> set[str]:
+        """Returns the paths that the last run injected and this one does not."""
+        listing = self.folder / ".git" / UNVERSIONED_LIST
+        before = os.fsdecode(listing.read_bytes()).split("\0") if listing.exists() else []
+        now = sorted(self._unversioned)
+        add_excludes(self.folder / ".git/info/exclude", now, instead_of=before)
+        files.write_atomically(listing, os.fsencode("\0".join(now)), sync=False)
+        return set(before) - self._unversioned
 
     def _index(self, tree: str) -> None:
         if tree != self._indexed:

@@ -1,38 +1,24 @@
-"""A run from start to shutdown: beginning one, taking one up again, and leaving it resumable."""
+"""Running a pack: refusing what cannot work before anything executes, then holding a session."""
 
 import contextlib
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from saggar import __version__
-from saggar.engine import once, pack_copy, preflight
-from saggar.engine.context import Context, open_context
-from saggar.engine.ending import Ending
-from saggar.engine.incumbent import Incumbent
-from saggar.engine.judge import Judge
+from saggar.engine.check import throwaway_workspace
+from saggar.engine.context import open_context
 from saggar.engine.limits import Limits
-from saggar.engine.log import RunLog
-from saggar.engine.loop import Loop
+from saggar.engine.log import RunLog, RunState, read_state
 from saggar.engine.progress import Progress
-from saggar.engine.setup import Setup, set_up
+from saggar.engine.roster import Roster
+from saggar.engine.session import Session
 from saggar.engine.state_folder import StateFolder
 from saggar.engine.summary import Summary
-from saggar.engine.tasks import Tasks
-from saggar.engine.turns import Turns
-from saggar.engine.workspace import Workspace
-from saggar.engine.world import RestoreFailed, World
-from saggar.pack import advice
-from saggar.pack.disclosure import disclose
+from saggar.pack import advice, host_env
 from saggar.pack.model import Pack
-from saggar.system.errors import Failed, Refused, SaggarError
-
-
-class Interrupted(KeyboardInterrupt):
-    def __init__(self, summary: Summary) -> None:
-        self.summary = summary
+from saggar.system.errors import Refused
+from saggar.system.jsondata import Json
 
 
 def run(
@@ -46,165 +32,80 @@ def run(
     fresh: bool = False,
     state_dir: str | os.PathLike[str] | None = None,
     capabilities: Iterable[str] = (),
+    agent: str | None = None,
+    model: str | None = None,
+    agent_version: str | None = None,
+    rehearse: bool = False,
     progress: Progress | None = None,
 ) -> Summary:
     """Run a pack. The arguments are `saggar run`'s flags; `max_time` is in seconds.
 
     A run that began returns a summary, whatever its outcome. Raises Refused for bad input, Failed
-    where the workspace cannot be set up, and SaggarError or OSError where saggar cannot go on.
+    where it cannot begin, and SaggarError or OSError where saggar cannot go on.
     """
-    limits = Limits(iterations, max_cost, max_time, early_stop)
     progress, offered = progress or Progress(), frozenset(capabilities)
-    if resume and fresh:
-        raise Refused("--resume and --fresh contradict each other. Give one of them.")
+    limits = Limits(
+        1 if rehearse and iterations is None else iterations, max_cost, max_time, early_stop
+    )
+    folder = StateFolder.of(pack, Path(state_dir) if state_dir else None)
+    if resume and (fresh or rehearse):
+        raise Refused(f"--resume and --{'fresh' if fresh else 'rehearse'} contradict each other.")
+    if resume and not (folder.log.exists() or folder.scratch.exists()):
+        raise Refused(f"There is no run to resume in {folder.path}. Did it have a --state-dir?")
     for warning in advice.inheritance(pack.edition):
         progress.warn(warning)
-    agent = pack.manifest.agent
-    preflight.require_runnable(pack.plan, agent, list(pack.host_envs.values()), offered)
-    preflight.require_priced(pack.plan, agent, max_cost)
-    folder = StateFolder.of(pack, Path(state_dir) if state_dir else None)
-    with folder.held(pack), open_context(folder.scratch, progress, agent.env) as context:
-        session = _Session(pack, folder, context, RunLog(folder.log))
+
+    earlier = read_state(folder.log) if resume else RunState()
+    flags = {"harness": agent, "model": model, "version": agent_version}
+    overrides = _over(earlier.overrides, {key: value for key, value in flags.items() if value})
+    pack = _with_agent(pack, overrides)
+    host_env.require(pack.host_envs.values(), os.environ)
+    pack.plan.require_capabilities(offered)
+    roster = Roster(pack.plan, pack.manifest.agent)
+    limited = limits.over(earlier.limits)["max_cost"] is not None
+    roster.require_capable(cost_limit="--max-cost" if limited else None, rehearsing=rehearse)
+    targets = roster.locate(progress)
+
+    with contextlib.ExitStack() as stack:
+        if rehearse:
+            pack, folder = stack.enter_context(_rehearsal_space(pack, folder, progress))
+        stack.enter_context(folder.held(pack))
+        context = stack.enter_context(open_context(folder.scratch, progress, roster.agent.env))
+        log = RunLog(folder.log)
+        session = Session(pack, folder, context, log, targets, offered, overrides, rehearse)
         if resume and session.has_progress:
-            incumbent = session.resume(limits)
-        else:
-            session.clear_away_last_run(fresh=fresh or resume)
-            incumbent = session.begin(limits)
-        return session.carry_on(incumbent, offered)
+            return session.carry_on(session.resume(limits))
+        session.clear_away_last_run(fresh=fresh or resume)
+        return session.carry_on(session.begin(Limits(**limits.over(earlier.limits))))
 
 
-@dataclass
-class _Session:
-    pack: Pack
-    folder: StateFolder
-    context: Context
-    log: RunLog
+def _over(settings: Json, newer: Json) -> Json:
+    """A model and a version belong to one harness, and do not outlast a change of it."""
+    if newer.get("harness", settings.get("harness")) != settings.get("harness"):
+        settings = {
+            key: value for key, value in settings.items() if key not in ("model", "version")
+        }
+    return settings | newer
 
-    @property
-    def has_progress(self) -> bool:
-        return bool(self.log.state.rows or self.log.state.once)
 
-    def clear_away_last_run(self, *, fresh: bool) -> None:
-        last = self.log.state
-        if last.unfinished and not fresh:
-            raise Refused(
-                f"The last run in {self.folder.path} did not finish. Go on with it by --resume, "
-                "or archive it and start a new one from its best by --fresh."
-            )
-        if last.start and not last.shutdown.get("restored") and self._same_workspace():
-            self._recover(self._incumbent())
-        if self.folder.log.exists():
-            archive = self.folder.archive_run()
-            self.context.progress.note(f"The last run is archived in {archive}.")
-            self.log = RunLog(self.folder.log)
-
-    def begin(self, limits: Limits) -> Incumbent:
-        pack = self.pack
-        set_up(pack, self.folder, self.context)
-        incumbent = self._incumbent()
-        commits = incumbent.workspace.adopt()
-        pack_copy.save(pack, self.folder)
-        self.log.append(
-            "start",
-            saggar=__version__,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
-            edition=pack.edition.number,
-            type=pack.plan.type,
-            goal=self.context.mask.text(pack.goal),
-            objective=pack.manifest.judge and pack.manifest.judge.objective,
-            direction=pack.manifest.judge and pack.manifest.judge.direction,
-            disclosure=disclose(pack).as_json(),
-            files=pack_copy.digests(pack),
-            workspace=os.path.relpath(pack.workspace, pack.folder),
-            residents=sorted(incumbent.workspace.frozen.residents),
-            commits=commits,
-            limits=limits.over({}),
+def _with_agent(pack: Pack, overrides: Json) -> Pack:
+    settings = _over(pack.manifest.agent.model_dump(exclude_none=True), overrides)
+    if "harness" in overrides:
+        settings["backend"] = "local"
+    elif "version" in overrides and settings["backend"] == "command":
+        raise Refused(
+            "--agent-version needs an agent CLI, and this pack has agent_cmd. Add --agent."
         )
-        return incumbent
+    table = type(pack.manifest.agent)(**settings)
+    return replace(pack, manifest=pack.manifest.model_copy(update={"agent": table}))
 
-    def resume(self, limits: Limits) -> Incumbent:
-        state = self.log.state
-        pack_copy.require_unchanged(self.pack, state.start["files"], self.folder)
-        incumbent = self._incumbent()
-        self.pack.workspace.mkdir(parents=True, exist_ok=True)
-        after = state.shutdown.get("outcome", "killed")
-        saved = self._recover(incumbent)
-        self.log.append("recovery", after=after, diff=saved, limits=limits.over(state.limits))
-        return incumbent
 
-    def carry_on(self, incumbent: Incumbent, capabilities: frozenset[str]) -> Summary:
-        self.context.progress.begin(self.log.state)
-        try:
-            ending = self._execute(incumbent, capabilities)
-        except RestoreFailed as failure:
-            return self._shut_down(Ending("error", str(failure)), restored=False)
-        except Failed as failure:
-            return self._break_off(incumbent, Ending("error", str(failure)))
-        except KeyboardInterrupt:
-            raise Interrupted(self._break_off(incumbent, Ending("stopped"))) from None
-        except (SaggarError, OSError) as error:
-            with contextlib.suppress(SaggarError, OSError):
-                self._break_off(incumbent, Ending("error", str(error)))
-            raise
-        return self._shut_down(ending, restored=True)
-
-    def _execute(self, incumbent: Incumbent, capabilities: frozenset[str]) -> Ending:
-        pack, workspace = self.pack, incumbent.workspace
-        tasks = Tasks(
-            self.context,
-            self.log,
-            Turns(pack.manifest.agent, self.context, self.log),
-            pack.host_envs.get("workflow"),
-            workspace.folder,
-            workspace.frozen,
-            capabilities,
-        )
-        if not pack.plan.is_loop:
-            return once.run_plan(pack.plan, tasks)
-        return Loop(pack, incumbent, Judge.of(pack, self.context, workspace), tasks).run()
-
-    def _incumbent(self) -> Incumbent:
-        pack, folder, state = self.pack, self.folder, self.log.state
-        residents = state.start.get("residents")
-        workspace = Workspace(pack, pack.workspace, folder.stores, self.context, residents)
-        return Incumbent(workspace, World(pack, self.context, folder.tokens), state, folder)
-
-    def _same_workspace(self) -> bool:
-        start, pack = self.log.state.start, self.pack
-        return (
-            (pack.folder / start["workspace"]).resolve() == pack.workspace
-            and start["commits"].keys() == {component.place for component in pack.components}
-            and pack.workspace.exists()
-        )
-
-    def _recover(self, incumbent: Incumbent) -> str | None:
-        """Only a loop has a best to return to. A playbook's work stays in the workspace."""
-        if self.log.state.start["type"] != "autoresearch":
-            return None
-        self.context.progress.phase("restore")
-        if saved := incumbent.abandon_work():
-            self.context.progress.note(f"Unsettled work is saved in {self.folder.path / saved}.")
-        return saved
-
-    def _break_off(self, incumbent: Incumbent, ending: Ending) -> Summary:
-        self.log.reread()
-        try:
-            self._recover(incumbent)
-        except (SaggarError, OSError) as error:
-            self.context.progress.warn(f"The best could not be restored: {error}")
-            return self._shut_down(ending, restored=False)
-        return self._shut_down(ending, restored=True)
-
-    def _shut_down(self, ending: Ending, *, restored: bool) -> Summary:
-        pack = self.pack
-        pack_copy.warn_of_changes(pack, self.folder, self.context)
-        self.log.append(
-            "shutdown",
-            outcome=ending.outcome,
-            reason=self.context.mask.text(ending.reason),
-            restored=restored,
-            pack_changed=pack_copy.changed_on_disk(pack),
-        )
-        setups = (Setup(pack, each, self.folder, self.context) for each in pack.components)
-        commands = [command for setup in setups if (command := setup.command_to_fetch())]
-        return Summary.of(self.log.state, pack.workspace, commands)
+@contextlib.contextmanager
+def _rehearsal_space(
+    pack: Pack, folder: StateFolder, progress: Progress
+) -> Iterator[tuple[Pack, StateFolder]]:
+    progress.note("This is a rehearsal in a throwaway copy. The model is scripted.")
+    if pack.manifest.world.commands:
+        progress.warn("The [world] hooks are not scripted: they run for real.")
+    with throwaway_workspace(pack, folder.path, progress) as (context, workspace, _):
+        yield replace(pack, workspace=workspace.folder), StateFolder(context.scratch / "state")

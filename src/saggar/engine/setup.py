@@ -143,6 +143,7 @@ class Setup:
         try:
             self._fill()
             for file in self._seeds():
+                frozen.require_no_folder_at(self.folder, file.target)
                 frozen.place(self.folder, file.target, file)
             cloned = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD")
             base = self._commit_all()
@@ -209,12 +210,14 @@ class Setup:
             names = (f"{name}^{{commit}}" for name in (f"origin/{ref}", ref))
             found = (git.ask("rev-parse", "--verify", "--end-of-options", name) for name in names)
             if not (commit := next(filter(None, found), None)):
-                raise Failed(f"[repo].ref is {ref!r}, which is no branch, tag or commit there.")
+                raise Failed(
+                    f"{self.pack.path}: [repo].ref is {ref!r}, which is no branch, tag or commit "
+                    f"of {origin}. Correct it, or remove it."
+                )
             git("checkout", "-q", "--detach", commit)
 
     def _warn_of_uncommitted(self, source: Source) -> None:
         own = {self.pack.folder / name for name in (*self.pack.files, "STEER.md")}
-        own |= {file.source for file in self.component.injects}
         if left := [path for path in source.uncommitted() if path not in own]:
             self.context.progress.warn(
                 f"The workspace is a clone, so it lacks uncommitted changes to "
@@ -230,4 +233,5 @@ class Setup:
         git("add", "--all")
         if git.ask("diff-index", "--cached", "--quiet", "HEAD", "--") is None:
             git("commit", "--allow-empty", "--no-gpg-sign", "-m", "Set up the workspace")
+        git("update-ref", f"refs/heads/{BRANCH}", "HEAD")
         return git("rev-parse", "HEAD")

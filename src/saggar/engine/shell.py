@@ -38,6 +38,7 @@ def run_shell(
     cwd: Path,
     env: Mapping[str, str],
     timeout: float | None,
+    silence: float | None = None,
     on_stdout: process.LineReader | None = None,
     keep_services: bool = False,
 ) -> Ran:
@@ -46,12 +47,13 @@ def run_shell(
         cwd=cwd,
         env=env,
         timeout=timeout,
+        silence=silence,
         on_stdout=on_stdout,
         watch=context.watch,
         keep_services=keep_services,
     )
     failure = None if done.ok else done.ending
-    if done.timed_out and timeout:
+    if done.timed_out and timeout and not silence:
         failure = f"timed out after {format_duration(timeout)}"
     if done.code in _NOT_STARTED and (cause := scripts.why_unrunnable(command, cwd)):
         failure = f"{failure} ({cause})"

@@ -68,9 +68,8 @@ class Source:
     def _files(self) -> list[Path]:
         listed = self.git.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         paths = [self.folder / name for name in (listed or "").split("\0") if name]
-        paths = paths or list(
-            files.walk(self.folder, without=[*self.without, self.folder / ".git"])
-        )
+        paths = paths or list(files.walk(self.folder, without=self.without))
+        paths = [path for path in paths if ".git" not in path.relative_to(self.folder).parts]
         return [p for p in paths if not self._is_ours(p) and (p.is_symlink() or p.is_file())]
 
     def _is_ours(self, path: Path) -> bool:

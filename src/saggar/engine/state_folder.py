@@ -37,8 +37,9 @@ class StateFolder:
         return self.path / "diffs"
 
     @property
-    def tokens(self) -> Path:
-        return self.path / "tokens"
+    def private(self) -> Path:
+        """For values that must come back exactly, and so cannot go in the masked log."""
+        return self.path / "private"
 
     @property
     def pack_copy(self) -> Path:
@@ -72,11 +73,12 @@ class StateFolder:
                 ) from None
             yield
 
-    def archive_run(self) -> Path:
+    def archive_run(self, *, with_commits: bool) -> Path:
         """The log moves last, so a kill leaves a run that is archived next time."""
         archive = self.unused("archive/run-{}", sign="session.jsonl")
         archive.mkdir(parents=True, exist_ok=True)
-        for path in (self.diffs, self.tokens, self.pack_copy, self.log):
+        stores = [self.stores] if with_commits else []
+        for path in (*stores, self.diffs, self.private, self.pack_copy, self.log):
             if path.exists():
                 path.rename(archive / path.name)
         return archive

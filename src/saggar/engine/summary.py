@@ -20,6 +20,7 @@ class Summary:
     rows: list[Json] = field(repr=False)
     tasks: Json = field(repr=False)
     bring_home: list[str]
+    scripted: bool = False
 
     @classmethod
     def of(cls, state: RunState, workspace: Path, bring_home: list[str]) -> "Summary":

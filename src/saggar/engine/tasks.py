@@ -56,7 +56,7 @@ class Tasks:
                 )
             )
 
-        return Scheduler(announce_and_execute, record, self.capabilities, self.context.watch)
+        return Scheduler(announce_and_execute, record, self.capabilities)
 
     def execute(self, task: Task, inputs: Inputs) -> TaskResult:
         if task.kind == "top_k":
@@ -101,7 +101,7 @@ class Tasks:
                 written = file.read(SIZE_LIMIT)
             result_file.unlink()
             return outputs.judged(task, written, TASK_RESULT)
-        if self.turns.agent.backend == "command":
+        if self.turns.table.backend == "command":
             return outputs.judged(task, turn.text, f"{TASK_RESULT}, or else its last line,")
         return TaskResult("fail", reason=f"the agent did not write {TASK_RESULT}")
 

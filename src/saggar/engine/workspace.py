@@ -1,10 +1,11 @@
 """The repositories that an agent works in, kept and discarded together."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from saggar.engine.context import Context
-from saggar.engine.frozen import Frozen
+from saggar.engine.frozen import Frozen, require_no_folder_at
 from saggar.engine.repository import Repository
 from saggar.pack.model import Pack
 from saggar.system import files
@@ -29,6 +30,7 @@ class Workspace:
     ) -> None:
         self.folder = folder
         self.frozen = Frozen(folder, pack.injects, residents)
+        self._injects = pack.injects
         self._stores = stores
         self._context = context
         unversioned = [PurePosixPath(path) for path in self.frozen.files]
@@ -49,13 +51,32 @@ class Workspace:
 
     def adopt(self, *, save_changes: bool = True) -> Commits:
         """Begin to track the workspace. Changes that nobody committed get a commit of their own."""
+        for repository in self._repositories.values() if save_changes else ():
+            repository.require_on_branch()
         files.remove(self._stores)
-        commits = {place: each.adopt() for place, each in self._repositories.items()}
+        seeds = {self.folder / path for path, file in self._injects.items() if not file.frozen}
+        commits = {place: each.adopt(seeds) for place, each in self._repositories.items()}
+        self.frozen = Frozen(self.folder, self._injects, None)
+        for path in self.frozen.files if save_changes else ():
+            require_no_folder_at(self.folder, path)
         if save_changes and (found := self.snapshot()) != self.trees(commits):
             commits = self.commit(found, commits, "Save changes found in the workspace")
             self._context.progress.note("Committed the changes that were found in the workspace.")
         self.reset(commits)
         return commits
+
+    def put_back_frozen(self) -> list[str]:
+        """Also undoes edits to the repositories' own files in frozen folders."""
+        touched = self.frozen.put_back()
+        for place, repository in self._repositories.items() if self.frozen.residents else ():
+            own = {os.path.relpath(path, place): path for path in self.frozen.residents}
+            touched += [own[path] for path in repository.revert(own.__contains__)]
+        return touched
+
+    def changed(self, *, new_files: bool) -> list[str]:
+        return [
+            path for r in self._repositories.values() for path in r.changed(new_files=new_files)
+        ]
 
     def snapshot(self) -> Trees:
         return {place: each.snapshot() for place, each in self._repositories.items()}

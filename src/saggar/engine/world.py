@@ -16,7 +16,6 @@ class World:
     pack: Pack
     context: Context
     tokens: Path
-    """A token must come back exactly, so it is kept in a private file and not in the masked log."""
 
     def apply(self) -> str | None:
         """Returns the failure, if any."""

@@ -74,15 +74,22 @@ class Document:
         except ValueError as error:
             raise self.refusal([Problem(("edition",), str(error))]) from None
 
-    def validate(self, model: type[Model], known: Iterable[Problem] = ()) -> Model:
-        """Refuses with the `known` problems and the model's own, all at once."""
-        problems = list(known)
-        try:
-            value = model.model_validate(self.data)
-        except ValidationError as invalid:
-            problems += [explain(error, model) for error in invalid.errors()[:_MOST_SHOWN]]
+    def validate(self, model: type[Model]) -> Model:
+        value, problems = self.salvage(model, [])
         self.refuse_if(problems)
         return value
+
+    def salvage(self, model: type[Model], known: Iterable[Problem]) -> tuple[Model, list[Problem]]:
+        """Reads past unknown keys, so that the caller can add its own problems and refuse once."""
+        try:
+            return model.model_validate(self.data), list(known)
+        except ValidationError as invalid:
+            errors = invalid.errors()[:_MOST_SHOWN]
+        problems = [*known, *(explain(error, model) for error in errors)]
+        try:
+            return model.model_validate(self.data, extra="ignore"), problems
+        except ValidationError:
+            raise self.refusal(problems) from None
 
     def refuse_if(self, problems: Iterable[Problem]) -> None:
         if found := list(problems):
@@ -116,6 +123,8 @@ def _syntax_error(path: Path, text: str, error: ValueError, language: str) -> st
     message = f"{path}:{found[1]}: this is not valid {language}: {error}.\n  {line}"
     if re.search("[\u2018\u2019\u201c\u201d]", line):
         return f'{message}\nReplace the curly quotes with straight ones (").'
+    if odd := re.search("[\u00a0\u2000-\u200b\u202f]", text.split("\n")[int(found[1]) - 1]):
+        return f"{message}\nIt holds the special space U+{ord(odd[0]):04X}. Retype its spaces."
     if "\\" in line:
         return f"{message}\nPut text that holds backslashes in 'single quotes'."
     if "Invalid value" in str(error):

@@ -61,7 +61,7 @@ def inner_path(value: str) -> str:
         raise ValueError(
             f"{value!r} must stay inside the workspace. Write a relative path without .. or .git."
         )
-    return str(path)
+    return f"{path}/" if value.endswith("/") else str(path)
 
 
 def _seconds(value: object) -> object:

@@ -39,6 +39,8 @@ def read_inject(inject: Inject, pack: Path, without: Collection[Path]) -> list[I
         target = PurePosixPath(inject.dst or source.relative_to(pack))
         if is_glob and inject.dst:
             target /= source.relative_to(_fixed_part(pack / inject.src))
+        elif inject.dst and inject.dst.endswith("/") and not source.is_dir():
+            target /= source.name
         within = str(target) if source.is_dir() and target.parts and not is_glob else None
         for path in _files_at(source, without):
             _check_inside(path, pack)

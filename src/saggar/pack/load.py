@@ -1,5 +1,6 @@
 """Reading a pack from its folder."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,6 +43,9 @@ def load_pack(path: str | os.PathLike[str] = ".") -> Pack:
         files=reader.files,
     )
     reader.document.refuse_if(scripts.unrunnable(pack))
+    for command in itertools.chain(*pack.host_commands.values()):
+        for name in scripts.run_in_place(pack, command):
+            reader.files[name] = (pack.folder / name).read_bytes()
     return pack
 
 
@@ -61,10 +65,9 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.document = Document.read(path)
         self.edition = self.document.edition()
-        self.manifest = self.document.validate(Manifest, self._beyond_edition())
+        self.manifest, self.problems = self.document.salvage(Manifest, self._beyond_edition())
         self.folder = path.parent.resolve()
         self.files = {path.name: self.document.raw}
-        self.problems: list[Problem] = []
 
     def _beyond_edition(self) -> Iterator[Problem]:
         needed = editions.FIRST_WITH_DECLARED_ENV.number

@@ -40,7 +40,7 @@ class Inject(Table):
     src: Text
     """A file, folder or glob inside the pack."""
     dst: InnerPath | None = None
-    """Where it goes in the workspace. The same path by default."""
+    """Where it goes; with a last `/`, the folder that it goes in. The same path by default."""
     frozen: bool = True
     """Put back before every measurement and task. Otherwise it is copied once, at set-up."""
 
@@ -84,8 +84,12 @@ class Agent(Table):
     """The model. The CLI's own choice by default."""
     reasoning_effort: Effort | None = None
     """How hard the model thinks."""
+    version: Text | None = None
+    """The release of the CLI to install and run, or `last-green`. That on PATH by default."""
     timeout: Duration = 3600.0
     """How long one turn may take."""
+    idle_timeout: Duration | None = None
+    """How long a turn may go without printing anything."""
     goal: Text | None = None
     """What the agent is to achieve."""
     goal_file: Text | None = None

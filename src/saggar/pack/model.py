@@ -1,5 +1,6 @@
 """A pack as it was when it was read. Nothing reads its folder again for these."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -31,7 +32,7 @@ class Component:
     def source_folder(self) -> Path | None:
         if self.repo is None or self.repo.path is None:
             return None
-        return (self.folder / Path(self.repo.path).expanduser()).resolve()
+        return (self.folder / os.path.expanduser(self.repo.path)).resolve()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from saggar.pack.model import Pack
 from saggar.pack.problems import Problem
 from saggar.pack.toml_lines import Location
 
+_PROGRAM_SUFFIXES = {".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".R", ".jl"}
+
 
 def words(command: str) -> list[str]:
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
@@ -24,6 +26,34 @@ def named_files(command: str, folder: Path) -> Iterator[Path]:
         # Unlike Path.is_file, this takes a word too long for a file name as no file.
         if os.path.isfile(path := os.path.normpath(folder / word)):
             yield Path(path)
+
+
+def is_program(path: Path) -> bool:
+    return path.suffix in _PROGRAM_SUFFIXES or os.access(path, os.X_OK)
+
+
+def run_in_place(pack: Pack, command: str) -> list[str]:
+    """Programs that a command takes from the pack's folder, as `../measure.sh` does."""
+    return [
+        str(path.relative_to(pack.folder))
+        for path in dict.fromkeys(named_files(command, pack.workspace))
+        if is_program(path)
+        and path.is_relative_to(pack.folder)
+        and not path.is_relative_to(pack.workspace)
+    ]
+
+
+def never_injected(pack: Pack, workspace: Path) -> Iterator[str]:
+    """Programs that a command expects in the workspace, and that are only in the pack."""
+    for key, command in _keyed_commands(pack):
+        for path in named_files(command or "", pack.folder):
+            name = os.path.relpath(path, pack.folder)
+            relative = name in map(os.path.normpath, words(command or ""))
+            if relative and is_program(path) and not os.path.lexists(workspace / name):
+                yield (
+                    f"{Problem(key, '').key} runs {name} in the workspace, but it is only in the "
+                    "pack's folder. Add it to [workspace].inject."
+                )
 
 
 def why_unrunnable(command: str, folder: Path) -> str | None:

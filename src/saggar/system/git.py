@@ -87,9 +87,15 @@ class Git:
             raise SaggarError("git is not on PATH. Install git and try again.") from None
 
 
-def add_excludes(exclude_file: Path, paths: Iterable[str]) -> None:
+def add_excludes(exclude_file: Path, paths: Iterable[str], instead_of: Iterable[str] = ()) -> None:
     """Have git ignore exactly these paths, which start at the top of the repository."""
     old = exclude_file.read_bytes().splitlines() if exclude_file.is_file() else []
-    patterns = (os.fsencode("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)) for path in paths)
-    if new := [pattern for pattern in patterns if pattern not in old]:
-        files.write_atomically(exclude_file, b"\n".join([*old, *new, b""]), sync=False)
+    wanted, unwanted = (list(map(_pattern, each)) for each in (paths, instead_of))
+    new = [line for line in old if line not in unwanted]
+    new += [line for line in wanted if line not in new]
+    if set(new) != set(old):
+        files.write_atomically(exclude_file, b"\n".join([*new, b""]), sync=False)
+
+
+def _pattern(path: str) -> bytes:
+    return os.fsencode("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path))

@@ -6,7 +6,8 @@ import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -20,6 +21,7 @@ _TICK = 0.05
 # Output that passes through a helper such as `tee` can arrive just after the command exits.
 _LATE_OUTPUT = 0.25
 _TIME_TO_EXIT = 3.0
+_thread = threading.local()
 
 LineReader = Callable[[bytes], bool | None]
 """Gets blocks of whole lines. It returns True once it needs no more."""
@@ -57,6 +59,7 @@ def run(
     on_stderr: LineReader | None = None,
     watch: Watch | None = None,
     keep_services: bool = False,
+    descriptors: Sequence[int] = (),
 ) -> Finished:
     """Run a command, then stop all that it started. Raises OSError if it cannot start.
 
@@ -74,14 +77,14 @@ def run(
             stderr=subprocess.PIPE,
             bufsize=0,
             start_new_session=True,
-            pass_fds=[watch.marker] if watch else [],
+            pass_fds=[*descriptors, watch.marker] if watch else descriptors,
         )
         assert child.stdout and child.stderr
         streams = [_Stream(child.stdout, cap, on_stdout), _Stream(child.stderr, cap, on_stderr)]
         code = None
         try:
             with watch.listing(child.pid) if watch else contextlib.nullcontext():
-                code = _attend(child, streams, stdin, timeout, silence, watch)
+                code = _attend(child, streams, stdin, timeout, silence)
         finally:
             spare = keep_services and code == 0
             _clean_up(child, streams, spare=spare)
@@ -90,6 +93,20 @@ def run(
     out, err = (stream.finish() for stream in streams)
     satisfied = any(stream.satisfied for stream in streams)
     return Finished(code, out, err, timed_out=code is None and not satisfied)
+
+
+@contextlib.contextmanager
+def pool(size: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads whose commands are stopped when the block is left early, as by Ctrl-C."""
+    cancelled = threading.Event()
+    executor = ThreadPoolExecutor(
+        size, initializer=setattr, initargs=(_thread, "cancelled", cancelled)
+    )
+    try:
+        yield executor
+    finally:
+        cancelled.set()
+        executor.shutdown(cancel_futures=True)
 
 
 class _Stream:
@@ -134,7 +151,6 @@ def _attend(
     stdin: bytes,
     timeout: float | None,
     silence: float | None,
-    watch: Watch | None,
 ) -> int | None:
     heard = time.monotonic()
     deadline = heard + (timeout or float("inf"))
@@ -142,7 +158,7 @@ def _attend(
     if child.stdin:
         os.set_blocking(child.stdin.fileno(), False)
     while (now := time.monotonic()) < min(deadline, heard + (silence or float("inf"))):
-        if watch and watch.cancelled.is_set():
+        if getattr(_thread, "cancelled", None) and _thread.cancelled.is_set():
             raise KeyboardInterrupt
         pipes = {stream.pipe.fileno(): stream for stream in streams if not stream.pipe.closed}
         if child.poll() is not None:

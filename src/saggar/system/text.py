@@ -3,7 +3,7 @@
 import codecs
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _ESCAPE = re.compile(
     r"\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # strings, such as links and titles
@@ -16,7 +16,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 def decode_document(data: bytes) -> str:
     """Text as editors save it: UTF-8 with or without a BOM, UTF-16 with one, any line ends."""
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if utf16 else "utf-8-sig").replace("\r\n", "\n")
+    return re.sub("\r\n?", "\n", data.decode("utf-16" if utf16 else "utf-8-sig"))
 
 
 def printable(text: str) -> str:
@@ -44,6 +44,22 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or nothing."""
     nearest = difflib.get_close_matches(word[:100].lower(), list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def replace_section(page: str, name: str, body: str) -> str:
+    """Replace what stands between a Markdown page's two markers. ValueError if it lacks them."""
+    begin, end = f"<!-- {name}:begin -->", f"<!-- {name}:end -->"
+    if page.count(begin) != 1 or page.count(end) != 1 or page.index(begin) > page.index(end):
+        raise ValueError(f"it needs one {begin} line, and after it one {end} line")
+    section = f"{begin}\n{body}\n".replace("\n", "\r\n" if "\r\n" in page else "\n")
+    return page[: page.index(begin)] + section + page[page.index(end) :]
+
+
+def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+    return "\n".join([line(headers), "|" + "---|" * len(headers), *map(line, rows)])
 
 
 def counted(count: int, noun: str) -> str:

@@ -24,7 +24,6 @@ class Watch:
     def __init__(self, ledger: Path) -> None:
         left = _left_running(ledger.resolve()) if ledger.exists() else set()
         self.orphans_stopped = process_tree.stop(left)
-        self.cancelled = threading.Event()
         self.marker = _open(ledger)
         self._ledger = ledger
         self._running = 0

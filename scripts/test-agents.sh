@@ -1,0 +1,17 @@
+#!/bin/sh
+# Installs the pinned agent CLIs into .cache/, then tests them with no network but loopback.
+set -eu
+export XDG_CACHE_HOME="$PWD/.cache" PATH="$PWD/.cache/node/bin:$PATH"
+
+if ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2> /dev/null; then
+    command -v micromamba > /dev/null || { echo "Put Node 22 or micromamba on PATH." >&2; exit 2; }
+    micromamba create -q -y -p "$PWD/.cache/node" -c conda-forge nodejs=22
+fi
+grep -v '^#' tests/real/pins.txt | xargs -n 1 -P 3 .venv/bin/saggar adapters install
+
+tests=".venv/bin/pytest -n auto -m real tests/real"
+if unshare -rn ip link set lo up 2> /dev/null; then
+    exec unshare -rn sh -c "ip link set lo up && exec $tests"
+fi
+echo "This system allows no network namespace, so the CLIs keep their network." >&2
+exec $tests

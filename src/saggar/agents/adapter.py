@@ -1,0 +1,128 @@
+"""What an adapter is made of. This module is public: `from saggar import adapter`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from saggar.system.jsondata import Json
+
+DUMMY_KEY = "saggar-rehearsal-key"
+EVERY_EFFORT = ("low", "medium", "high", "xhigh", "max")
+PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_")
+
+
+class Subcommand(str):
+    """Marks an argument as a subcommand, which the CLI's help must list."""
+
+
+class Unlisted(str):
+    """Marks a flag that works although the CLI's help does not list it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    prompt: str
+    folder: Path
+    """Where the agent works."""
+    notes: Path
+    """For the adapter's own files. It lasts as long as the conversation."""
+    model: str | None = None
+    effort: str | None = None
+    conversation: str | None = None
+    """The id of the conversation to continue."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    args: Sequence[str]
+    stdin: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """To write under `Request.notes` first."""
+
+
+@dataclass(kw_only=True)
+class Report:
+    """What the CLI has said so far. An adapter fills it in."""
+
+    text: str = ""
+    conversation: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    error: str | None = None
+    """Why the turn failed, in the CLI's words."""
+    complete: bool = False
+    """The CLI has given its result, so saggar need not wait for it to exit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exit:
+    request: Request
+    code: int | None
+    """None where saggar stopped the CLI."""
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """How to point the CLI at a scripted model."""
+
+    env: Mapping[str, str]
+    home_files: Mapping[str, str] = field(default_factory=dict)
+    model: str | None = None
+    """In place of the cheapest model."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    name: str
+    binary: str
+    install_method: Literal["npm", "pip", "manual"]
+    package: str = ""
+    cheapest_model: str | None
+    launch: Callable[[Request], Launch]
+    """Builds a turn's command line, and touches nothing: the contract is derived from it."""
+    hear: Callable[[Json, Report], None] | None = None
+    """Reads one line of stdout that is a JSON object."""
+    conclude: Callable[[Exit, Report], None] | None = None
+    """Reads the rest, once the CLI has ended."""
+    stage: Callable[[str], Stage] | None = None
+    """Given the model server's URL. None where the CLI cannot be rehearsed."""
+    write_file: Callable[[Path, str], ToolCall | str] | None = None
+    """What a model says to make this CLI write a file: a tool call, or plain text."""
+    conversations: bool = False
+    efforts: Sequence[str] = ()
+    reports: Sequence[Literal["tokens", "cost"]] = ()
+    cumulative: Sequence[Literal["tokens", "cost"]] = ()
+    """Those of `reports` that count a continued conversation from its start."""
+    login_files: Sequence[str] = ()
+    """Where the CLI keeps its login and settings, from the home folder."""
+    login_variables: Sequence[str] = ()
+    """Prefixes of the variables that it reads."""
+
+
+def option(flag: str, value: str | None) -> list[str]:
+    """The flag and its value, or nothing where there is no value."""
+    return [flag, value] if value else []
+
+
+def pick(event: Any, *path: str) -> Any:
+    """The value at a path of keys, or None."""
+    for key in path:
+        event = event.get(key) if isinstance(event, dict) else None
+    return event
+
+
+def total(*counts: Any) -> Any:
+    """The sum of those that are numbers, or None where none is."""
+    numbers = [count for count in counts if type(count) in (int, float)]
+    return sum(numbers) if numbers else None

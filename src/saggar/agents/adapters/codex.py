@@ -1,0 +1,88 @@
+"""OpenAI's Codex CLI."""
+
+import shlex
+from pathlib import Path
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    Subcommand,
+    ToolCall,
+    option,
+    pick,
+)
+from saggar.system.jsondata import Json
+
+
+def _launch(request: Request) -> Launch:
+    resume = [Subcommand("resume"), request.conversation] if request.conversation else []
+    return Launch(
+        [
+            *(Subcommand("exec"), "--json", "--skip-git-repo-check", "--sandbox=workspace-write"),
+            *("-c", "check_for_update_on_startup=false"),
+            *option("-m", request.model),
+            *option("-c", request.effort and f"model_reasoning_effort={request.effort}"),
+            *resume,
+            "-",
+        ],
+        stdin=request.prompt,
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    # An `error` item or event may be a warning or a retry, so only turn.failed is a failure.
+    match event["type"]:
+        case "thread.started":
+            report.conversation = event["thread_id"]
+        case "item.completed" if event["item"]["type"] == "agent_message":
+            report.text = event["item"]["text"]
+        case "turn.completed":
+            report.complete = True
+            report.input_tokens = pick(event, "usage", "input_tokens")
+            report.output_tokens = pick(event, "usage", "output_tokens")
+        case "turn.failed":
+            report.complete = True
+            report.error = pick(event, "error", "message") or "the turn failed"
+
+
+def _stage(url: str) -> Stage:
+    config = f"""
+        model_provider = "rehearsal"
+        analytics.enabled = false
+        [model_providers.rehearsal]
+        name = "rehearsal"
+        base_url = "{url}/v1"
+        env_key = "OPENAI_API_KEY"
+        wire_api = "responses"
+        request_max_retries = 0
+        stream_max_retries = 0
+    """
+    return Stage(env={"OPENAI_API_KEY": DUMMY_KEY}, home_files={".codex/config.toml": config})
+
+
+def _write_file(path: Path, text: str) -> ToolCall:
+    command = f"printf %s {shlex.quote(text)} > {shlex.quote(str(path))}"
+    return ToolCall("exec_command", {"cmd": command})
+
+
+ADAPTER = Adapter(
+    name="codex",
+    binary="codex",
+    install_method="npm",
+    package="@openai/codex",
+    cheapest_model="gpt-5-mini",
+    launch=_launch,
+    hear=_hear,
+    stage=_stage,
+    write_file=_write_file,
+    conversations=True,
+    efforts=("low", "medium", "high", "xhigh"),
+    reports=("tokens",),
+    cumulative=("tokens",),
+    login_files=(".codex",),
+    login_variables=("OPENAI_", "CODEX_"),
+)

@@ -1,0 +1,86 @@
+"""GitHub Copilot CLI."""
+
+import contextlib
+import json
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    EVERY_EFFORT,
+    Adapter,
+    Exit,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    ToolCall,
+    option,
+    pick,
+    total,
+)
+from saggar.system.jsondata import Json
+
+_USAGE = "usage.json"
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            *("--allow-all-tools", "--no-ask-user", "--no-auto-update", "--output-format", "json"),
+            *("--usage-output-file", str(request.notes / _USAGE)),
+            *option("--model", request.model),
+            *option("--reasoning-effort", request.effort),
+            *([f"--resume={request.conversation}"] if request.conversation else []),
+        ],
+        stdin=request.prompt,
+        files={_USAGE: ""},
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    match event["type"]:
+        case "assistant.message":
+            report.text, report.error = event["data"]["content"] or report.text, None
+        case "session.error":
+            report.error = event["data"]["message"]
+        case "result":
+            report.complete, report.conversation = True, event.get("sessionId")
+            if event.get("exitCode"):
+                report.error = report.error or "the turn failed"
+
+
+def _conclude(ending: Exit, report: Report) -> None:
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        models = json.loads((ending.request.notes / _USAGE).read_bytes())["modelMetrics"].values()
+        report.input_tokens = total(*(pick(model, "usage", "inputTokens") for model in models))
+        report.output_tokens = total(*(pick(model, "usage", "outputTokens") for model in models))
+
+
+def _stage(url: str) -> Stage:
+    return Stage(
+        env={
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+            "COPILOT_OFFLINE": "true",
+        },
+        model="scripted",
+    )
+
+
+ADAPTER = Adapter(
+    name="copilot",
+    binary="copilot",
+    install_method="npm",
+    package="@github/copilot",
+    cheapest_model="gpt-5-mini",
+    launch=_launch,
+    hear=_hear,
+    conclude=_conclude,
+    stage=_stage,
+    write_file=lambda path, text: ToolCall("create", {"path": str(path), "file_text": text}),
+    conversations=True,
+    efforts=EVERY_EFFORT,
+    reports=("tokens",),
+    cumulative=("tokens",),
+    login_files=(".copilot",),
+    login_variables=("COPILOT_", "GH_TOKEN", "GITHUB_TOKEN"),
+)

@@ -1,0 +1,74 @@
+"""Factory's droid."""
+
+import json
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    Subcommand,
+    ToolCall,
+    option,
+    pick,
+    total,
+)
+from saggar.agents.adapters.claude import INPUT_KINDS
+from saggar.system.jsondata import Json
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            *(Subcommand("exec"), "--auto", "medium", "-o", "stream-json"),
+            *option("-m", request.model),
+            *option("-r", request.effort),
+            # -s exits 1 without a word. A fork has the same history, under a new id.
+            *option("--fork", request.conversation),
+        ],
+        stdin=request.prompt,
+        env={"FACTORY_DROID_AUTO_UPDATE_ENABLED": "false"},
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    # Unlike `-o json`, whose every failure reads "Exec failed", the stream gives the cause.
+    if event["type"] == "error":
+        report.error = report.error or event["message"]
+    elif event["type"] == "completion":
+        report.complete, report.error = True, None
+        report.text, report.conversation = event["finalText"], event.get("session_id")
+        report.input_tokens = total(*(pick(event, "usage", kind) for kind in INPUT_KINDS))
+        report.output_tokens = pick(event, "usage", "output_tokens")
+
+
+def _stage(url: str) -> Stage:
+    model = {
+        "model": "scripted",
+        "displayName": "scripted",
+        "baseUrl": f"{url}/v1",
+        "apiKey": DUMMY_KEY,
+        "provider": "generic-chat-completion-api",
+    }
+    settings = json.dumps({"customModels": [model]})
+    return Stage(env={}, home_files={".factory/settings.json": settings}, model="custom:scripted")
+
+
+ADAPTER = Adapter(
+    name="droid",
+    binary="droid",
+    install_method="npm",
+    package="droid",
+    cheapest_model="claude-haiku-4-5-20251001",
+    launch=_launch,
+    hear=_hear,
+    stage=_stage,
+    write_file=lambda path, text: ToolCall("Create", {"file_path": str(path), "content": text}),
+    conversations=True,
+    efforts=("low", "medium", "high"),
+    reports=("tokens",),
+    login_files=(".factory",),
+    login_variables=("FACTORY_",),
+)

@@ -1,0 +1,71 @@
+"""Google's Gemini CLI."""
+
+import json
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    ToolCall,
+    option,
+    pick,
+)
+from saggar.system.jsondata import Json
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            *("--approval-mode=yolo", "--skip-trust", "-o", "stream-json"),
+            *option("-m", request.model),
+            *option("--resume", request.conversation),
+        ],
+        stdin=request.prompt,
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    match event["type"]:
+        case "init":
+            report.conversation = event["session_id"]
+        case "tool_use":
+            report.text = ""
+        case "message" if event["role"] == "assistant":
+            report.text += event["content"]
+        case "result":
+            report.complete = True
+            report.input_tokens = pick(event, "stats", "input_tokens")
+            report.output_tokens = pick(event, "stats", "output_tokens")
+            if event.get("status") != "success":
+                report.error = pick(event, "error", "message") or "the turn failed"
+
+
+def _stage(url: str) -> Stage:
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+    }
+    return Stage(
+        env={"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": DUMMY_KEY},
+        home_files={".gemini/settings.json": json.dumps(settings)},
+    )
+
+
+ADAPTER = Adapter(
+    name="gemini",
+    binary="gemini",
+    install_method="npm",
+    package="@google/gemini-cli",
+    cheapest_model="gemini-2.5-flash-lite",
+    launch=_launch,
+    hear=_hear,
+    stage=_stage,
+    write_file=lambda path, text: ToolCall("write_file", {"file_path": str(path), "content": text}),
+    conversations=True,
+    reports=("tokens",),
+    login_files=(".gemini",),
+    login_variables=("GEMINI_", "GOOGLE_"),
+)

@@ -1,0 +1,59 @@
+"""Kimi Code, from npm. PyPI's kimi-cli is a stub that runs an installer when given no arguments."""
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    ToolCall,
+    option,
+)
+from saggar.system.jsondata import Json
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            # It reads no prompt from stdin, and refuses --yolo and --auto beside this flag.
+            *(f"--prompt={request.prompt}", "--output-format", "stream-json"),
+            *option("-m", request.model),
+            *option("-S", request.conversation),
+        ],
+        env={"KIMI_CODE_NO_AUTO_UPDATE": "1"},
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    if event.get("role") == "assistant":
+        report.text = event.get("content") or report.text
+    elif event.get("type") == "session.resume_hint":
+        report.complete, report.conversation = True, event["session_id"]
+
+
+def _stage(url: str) -> Stage:
+    env = {
+        "KIMI_MODEL_NAME": "scripted",
+        "KIMI_MODEL_API_KEY": DUMMY_KEY,
+        "KIMI_MODEL_BASE_URL": f"{url}/v1",
+        "KIMI_MODEL_PROVIDER_TYPE": "openai",
+        "KIMI_DISABLE_TELEMETRY": "1",
+    }
+    return Stage(env=env)
+
+
+ADAPTER = Adapter(
+    name="kimi",
+    binary="kimi",
+    install_method="npm",
+    package="@moonshot-ai/kimi-code",
+    cheapest_model=None,
+    launch=_launch,
+    hear=_hear,
+    stage=_stage,
+    write_file=lambda path, text: ToolCall("Write", {"path": str(path), "content": text}),
+    conversations=True,
+    login_files=(".kimi-code",),
+    login_variables=("KIMI_", "MOONSHOT_"),
+)

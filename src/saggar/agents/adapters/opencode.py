@@ -1,0 +1,84 @@
+"""opencode."""
+
+import json
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    PROVIDER_VARIABLES,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    Subcommand,
+    ToolCall,
+    option,
+    pick,
+    total,
+)
+from saggar.system.jsondata import Json
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            *(Subcommand("run"), "--auto", "--format", "json", "--dir", str(request.folder)),
+            *option("-m", request.model),
+            *option("--session", request.conversation),
+        ],
+        stdin=request.prompt,
+        env={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    report.conversation = event.get("sessionID") or report.conversation
+    part = event.get("part") or {}
+    match event["type"]:
+        case "text":
+            report.text = part["text"]
+        case "step_start":
+            report.complete = False
+        case "step_finish":
+            tokens = part["tokens"]
+            cached = (pick(tokens, "cache", "read"), pick(tokens, "cache", "write"))
+            report.input_tokens = total(report.input_tokens, tokens["input"], *cached)
+            report.output_tokens = total(
+                report.output_tokens, tokens["output"], tokens["reasoning"]
+            )
+            # It gives 0 for a model whose price it does not know.
+            report.cost_usd = total(report.cost_usd, part.get("cost") or None)
+            # There is no final event; the last step is the one that asks for no tool.
+            report.complete = part.get("reason") == "stop"
+        case "error":
+            error = event["error"]
+            status = pick(error, "data", "statusCode") or error.get("name")
+            report.error = f"{status}: {pick(error, 'data', 'message')}"
+
+
+def _stage(url: str) -> Stage:
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY},
+        "models": {"scripted": {"cost": {"input": 1, "output": 5}}},
+    }
+    config = json.dumps({"provider": {"rehearsal": provider}})
+    env = {"OPENCODE_CONFIG_CONTENT": config, "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    return Stage(env=env, model="rehearsal/scripted")
+
+
+ADAPTER = Adapter(
+    name="opencode",
+    binary="opencode",
+    install_method="npm",
+    package="opencode-ai",
+    cheapest_model="opencode/gpt-5-nano",
+    launch=_launch,
+    hear=_hear,
+    stage=_stage,
+    write_file=lambda path, text: ToolCall("write", {"filePath": str(path), "content": text}),
+    conversations=True,
+    reports=("tokens", "cost"),
+    login_files=(".config/opencode", ".local/share/opencode"),
+    login_variables=("OPENCODE_", *PROVIDER_VARIABLES),
+)

@@ -1,0 +1,78 @@
+"""Pydantic AI's clai. It has no tools and no JSON output, so it is handed an agent with both."""
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    PROVIDER_VARIABLES,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    ToolCall,
+    option,
+)
+from saggar.system.jsondata import Json
+
+_AGENT = '''
+import json, pathlib, subprocess
+from pydantic_ai import Agent, RunContext
+
+agent = Agent(instructions=pathlib.Path(__file__).with_name("prompt.md").read_text("utf-8"))
+
+@agent.tool_plain
+def shell(command: str) -> str:
+    """Run a shell command in the project's folder."""
+    done = subprocess.run(command, shell=True, capture_output=True, stdin=subprocess.DEVNULL)
+    said = (done.stdout + done.stderr).decode(errors="replace")
+    return f"exit {done.returncode}\\n{said[-50000:]}"
+
+@agent.tool_plain
+def write_file(path: str, content: str) -> str:
+    """Create or replace a file."""
+    try:
+        pathlib.Path(path).parent.mkdir(parents=True, exist_ok=True)
+        pathlib.Path(path).write_text(content, "utf-8")
+    except OSError as error:
+        return str(error)
+    return "written"
+
+@agent.output_validator
+def report(context: RunContext, answer: str) -> str:
+    usage = [context.usage.input_tokens, context.usage.output_tokens]
+    print("\\n" + json.dumps({"saggar_answer": answer, "usage": usage}), flush=True)
+    return answer
+'''
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            *("--no-stream", "-a", "saggar_agent:agent"),
+            *option("-m", request.model),
+            # Piped input opens its REPL and an argument is too small, so the agent reads a file.
+            "Carry out your instructions.",
+        ],
+        env={"PYTHONPATH": str(request.notes)},
+        files={"saggar_agent.py": _AGENT, "prompt.md": request.prompt},
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    report.text = event["saggar_answer"]
+    report.input_tokens, report.output_tokens = event["usage"]
+    report.complete = True
+
+
+ADAPTER = Adapter(
+    name="pydantic_ai",
+    binary="clai",
+    install_method="pip",
+    package="clai",
+    cheapest_model="openai-chat:gpt-5-nano",
+    launch=_launch,
+    hear=_hear,
+    stage=lambda url: Stage(env={"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": DUMMY_KEY}),
+    write_file=lambda path, text: ToolCall("write_file", {"path": str(path), "content": text}),
+    reports=("tokens",),
+    login_variables=("PYDANTIC_AI_", *PROVIDER_VARIABLES),
+)

@@ -1,0 +1,63 @@
+"""Qwen Code, whose events are Claude Code's."""
+
+import json
+
+from saggar.agents.adapter import (
+    DUMMY_KEY,
+    Adapter,
+    Launch,
+    Report,
+    Request,
+    Stage,
+    ToolCall,
+    option,
+)
+from saggar.agents.adapters import claude
+from saggar.system.jsondata import Json
+
+
+def _launch(request: Request) -> Launch:
+    return Launch(
+        [
+            *("--approval-mode=yolo", "-o", "stream-json"),
+            *option("-m", request.model),
+            *option("--resume", request.conversation),
+        ],
+        stdin=request.prompt,
+    )
+
+
+def _hear(event: Json, report: Report) -> None:
+    claude.hear(event, report)
+    # Older releases report a refused request as a successful answer.
+    if report.text.startswith("[API Error:"):
+        report.error = report.text
+
+
+def _stage(url: str) -> Stage:
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "privacy": {"usageStatisticsEnabled": False},
+    }
+    return Stage(
+        env={"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": DUMMY_KEY},
+        home_files={".qwen/settings.json": json.dumps(settings)},
+    )
+
+
+ADAPTER = Adapter(
+    name="qwen",
+    binary="qwen",
+    install_method="npm",
+    package="@qwen-code/qwen-code",
+    cheapest_model="qwen3-coder-flash",
+    launch=_launch,
+    hear=_hear,
+    stage=_stage,
+    write_file=lambda path, text: ToolCall("write_file", {"file_path": str(path), "content": text}),
+    conversations=True,
+    reports=("tokens",),
+    cumulative=("tokens",),
+    login_files=(".qwen",),
+    login_variables=("QWEN_", "OPENAI_", "DASHSCOPE_"),
+)

@@ -1,0 +1,15 @@
+"""Minimum safe versions."""
+
+import tomllib
+from importlib import resources
+
+from saggar.agents.versions import order
+
+
+def breach(adapter: str, version: str) -> str | None:
+    """Why this version must not be used, if it must not."""
+    text = resources.files(__package__).joinpath("advisories.toml").read_text()
+    floor = tomllib.loads(text)["floors"].get(adapter)
+    if floor and order(version) < order(floor["minimum"]):
+        return f"{version} is under the floor {floor['minimum']} of {floor['advisory']}"
+    return None

@@ -1,0 +1,1 @@
+"""A scripted model on loopback, which speaks four vendors' protocols."""

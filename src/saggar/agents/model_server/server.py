@@ -1,0 +1,114 @@
+"""Serving a script over HTTP."""
+
+import contextlib
+import json
+import socket
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from saggar.agents.model_server import dialects
+from saggar.agents.model_server.script import Script
+from saggar.system import offline
+from saggar.system.jsondata import Json
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    loopback: offline.Loopback
+
+
+@contextlib.contextmanager
+def serving(script: Script, *, cut_off: bool = True) -> Iterator[Endpoint]:
+    """With `cut_off`, for the one command that is started through the endpoint's `loopback`."""
+    stopped = threading.Event()
+
+    def serve(loopback: offline.Loopback) -> None:
+        if listener := loopback.listener():
+            with _Server(listener, script) as server:
+                while not stopped.is_set():
+                    server.handle_request()
+
+    with offline.loopback(cut_off=cut_off) as loopback:
+        thread = threading.Thread(target=serve, args=[loopback], daemon=True)
+        thread.start()
+        try:
+            yield Endpoint(f"http://127.0.0.1:{loopback.port}", loopback)
+        finally:
+            stopped.set()
+    thread.join()
+
+
+class _Server(ThreadingHTTPServer):
+    timeout = 0.05
+
+    def __init__(self, listener: socket.socket, script: Script) -> None:
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+        self.script = script
+
+    def handle_error(self, *_: object) -> None:
+        """A request that it cannot read gets a closed connection, which the CLI reports."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+
+    def do_GET(self) -> None:
+        self._fail(HTTPStatus.NOT_FOUND)
+
+    def do_POST(self) -> None:
+        body, script = self._body(), self.server.script
+        path = urlsplit(self.path).path
+        render = dialects.for_path(path)
+        if render is None or script.status != HTTPStatus.OK:
+            self._fail(HTTPStatus(script.status) if render else HTTPStatus.NOT_FOUND)
+            return
+        request = json.loads(body)
+        reply = script.reply(body.decode(), dialects.tool_names(request))
+        whole, events = render(reply, request.get("model", ""))
+        if request.get("stream") or ":stream" in path:
+            self._send(HTTPStatus.OK, "text/event-stream", "".join(map(_event, events)))
+        else:
+            self._send(HTTPStatus.OK, "application/json", json.dumps(whole))
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    def _body(self) -> bytes:
+        if "chunked" not in self.headers.get("Transfer-Encoding", ""):
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size + 2)[:size])
+        self.rfile.readline()
+        return b"".join(chunks)
+
+    def _fail(self, status: HTTPStatus) -> None:
+        kind = "authentication_error" if status == HTTPStatus.UNAUTHORIZED else "api_error"
+        error = {
+            "type": kind,
+            "code": status.value,
+            "message": status.phrase,
+            "status": status.name,
+        }
+        self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
+
+    def _send(self, status: HTTPStatus, content_type: str, text: str) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+def _event(event: Json | str) -> str:
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"

@@ -1,0 +1,1 @@
+"""Proves that a release of an agent CLI works, and keeps the evidence."""

@@ -1,0 +1,89 @@
+"""The agent CLIs that a plan's turns use, and whether each can do what is asked of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from saggar.agents import catalog
+from saggar.canary.targets import Target, target_of
+from saggar.engine.progress import Progress
+from saggar.pack.manifest import Agent
+from saggar.pack.plan import Plan
+from saggar.pack.task import Task
+from saggar.system.errors import Failed, Refused
+
+
+class Casting(NamedTuple):
+    harness: str
+    model: str | None
+    effort: str | None
+
+
+def casting(task: Task, agent: Agent) -> Casting:
+    """The pack's model and effort were chosen for the pack's harness, and serve no other."""
+    if task.harness in (None, agent.harness):
+        return Casting(
+            agent.harness, task.model or agent.model, task.effort or agent.reasoning_effort
+        )
+    return Casting(task.harness or agent.harness, task.model, task.effort)
+
+
+@dataclass(frozen=True)
+class Roster:
+    plan: Plan
+    agent: Agent
+
+    @property
+    def turns(self) -> list[Task]:
+        return [task for task in self.plan.tasks if task.is_turn]
+
+    @property
+    def harnesses(self) -> list[str]:
+        if self.agent.backend == "command":
+            return []
+        return list(dict.fromkeys(casting(task, self.agent).harness for task in self.turns))
+
+    def require_capable(self, *, cost_limit: str | None, rehearsing: bool = False) -> None:
+        """`cost_limit` names the limit on spending, if there is one."""
+        if faults := list(dict.fromkeys(self._faults(cost_limit, rehearsing))):
+            raise Refused("\n".join(faults))
+
+    def locate(self, progress: Progress) -> dict[str, Target]:
+        targets = {}
+        for name in self.harnesses:
+            version = self.agent.version if name == self.agent.harness else None
+            targets[name] = target_of(f"{name}@{version}" if version else name, note=progress.note)
+            if targets[name].executable is None:
+                raise Failed(not_installed(targets[name]))
+        return targets
+
+    def _faults(self, cost_limit: str | None, rehearsing: bool) -> Iterator[str]:
+        unpriced = f"{cost_limit} cannot be honoured: {{}} reports no cost. Use --max-time instead."
+        if self.agent.backend == "command":
+            if cost_limit and self.turns:
+                yield unpriced.format("agent_cmd")
+            if rehearsing:
+                yield "--rehearse needs an agent CLI, and this pack has agent_cmd. Add --agent."
+            return
+        sessions: dict[str, str] = {}
+        for task in self.turns:
+            name, _, effort = casting(task, self.agent)
+            adapter = catalog.get(name)
+            if effort and effort not in adapter.efforts:
+                offered = f"Use {', '.join(adapter.efforts)}." if adapter.efforts else "Remove it."
+                yield f"{name} cannot honour the effort {effort!r}. {offered}"
+            if task.session and not adapter.conversations:
+                yield f"{name} cannot continue a conversation. Remove session from {task.name!r}."
+            if task.session and sessions.setdefault(task.session, name) != name:
+                yield f"The session {task.session!r} has two harnesses. Give its tasks one."
+            if cost_limit and "cost" not in adapter.reports:
+                yield unpriced.format(name)
+            if rehearsing and not adapter.stage:
+                yield f"{name} cannot be pointed at a scripted model. Rehearse with another agent."
+
+
+def not_installed(target: Target) -> str:
+    contract = target.contract
+    by_hand = contract.install.method == "manual"
+    fix = "Install it by hand." if by_hand else f"Run: saggar adapters install {contract.adapter}"
+    return f"The agent {contract.adapter} is not installed: {contract.binary} is not on PATH. {fix}"

@@ -1,0 +1,151 @@
+"""The real CLIs, against the scripted model."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from support import cli, loop_with, task, write
+
+import saggar
+from saggar.agents import catalog, rehearsal
+from saggar.agents.adapter import Request
+from saggar.agents.model_server.script import INPUT_TOKENS, Script
+from saggar.agents.model_server.server import serving
+from saggar.agents.turn import Agent
+from saggar.canary.probe import probe_target
+from saggar.canary.targets import target_of
+
+pytestmark = pytest.mark.real
+_lines = Path(__file__).with_name("pins.txt").read_text().splitlines()
+PINS = dict(line.split("@") for line in reversed(_lines) if "@" in line and line[0] != "#")
+NAMES = sorted(PINS)
+
+
+def pinned(name):
+    return target_of(f"{name}@{PINS[name]}")
+
+
+def take_turn(target, scratch, cue, *, status=200, padding="", **request):
+    folder = scratch / "work"
+    folder.mkdir(exist_ok=True)
+    step = rehearsal.step(target.adapter, cue, folder / f"{cue}.txt", "text\n", f"did {cue}")
+    script = Script([step], status)
+    agent = Agent(target.adapter, target.executable, {}, timeout=120)
+    with rehearsal.staged(agent, script, scratch) as (staged, model):
+        request = {"folder": folder, "notes": scratch / "notes", "model": model} | request
+        return staged.take_turn(Request(prompt=f"{padding}Do {cue}.", **request)), script
+
+
+def test_every_installable_adapter_is_pinned():
+    assert [n for n in catalog.built_in() if catalog.get(n).install_method != "manual"] == NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_probe_passes(name):
+    probe = saggar.probe(f"{name}@{PINS[name]}")
+    assert (probe.verdict, probe.version) == ("pass", PINS[name]), probe.transcript
+    assert probe.probes == ["version", "help", "rehearsal"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_401_is_a_failure(name, tmp_path):
+    assert take_turn(pinned(name), tmp_path, "first-cue", status=401)[0].outcome == "auth"
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if catalog.get(name).conversations])
+def test_a_second_turn_continues_and_is_counted_once(name, tmp_path):
+    target = pinned(name)
+    effort = target.adapter.efforts[0] if target.adapter.efforts and name != "droid" else None
+    first, _ = take_turn(target, tmp_path, "first-cue", effort=effort)
+    second, script = take_turn(target, tmp_path, "second-cue", conversation=first.conversation)
+    assert "did second-cue" in second.text
+    assert (tmp_path / "work/second-cue.txt").read_text() == "text\n"
+    assert any("did first-cue" in request for request in script.requests)
+    if target.adapter.reports:
+        share = second.usage.since(first.usage, target.adapter.cumulative)
+        assert share == first.usage
+        assert share.input_tokens == INPUT_TOKENS * (1 if name == "aider" else 2)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_prompt_of_a_mebibyte_arrives_or_is_refused_by_name(name, tmp_path):
+    padding = "a line of padding, 32 bytes long\n" * (1 << 15)
+    try:
+        turn, script = take_turn(pinned(name), tmp_path, "last-cue", padding=padding)
+    except saggar.Refused as refusal:
+        assert name in str(refusal)
+        assert name in ("kimi", "codex")
+    else:
+        assert turn.outcome == "done", turn.text
+        assert max(request.count("a line of padding") for request in script.requests) >= 1 << 15
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_unknown_flag_is_a_rejected_command_line(name, tmp_path):
+    target = pinned(name)
+
+    def launch(request):
+        real = target.adapter.launch(request)
+        return replace(real, args=[*real.args, "--no-such-flag"])
+
+    changed = replace(target, adapter=replace(target.adapter, launch=launch))
+    turn, _ = take_turn(changed, tmp_path, "first-cue")
+    assert turn.outcome == "rejected", turn.text
+
+
+def test_gemini_0_39_1_keeps_its_flags_and_stops_working_without_skip_trust():
+    target = target_of("gemini@0.39.1")
+
+    def launch(request):
+        real = target.adapter.launch(request)
+        return replace(real, args=[word for word in real.args if word != "--skip-trust"])
+
+    untrusting = replace(target, adapter=replace(target.adapter, launch=launch))
+    assert probe_target(untrusting, "help").verdict == "pass"
+    probe = probe_target(untrusting, "rehearsal")
+    assert probe.verdict == "fail"
+    assert "exited 55" in "\n".join(probe.transcript)
+    assert probe_target(target, "rehearsal").verdict == "pass"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_run_keeps_a_good_edit_and_discards_a_bad_one(packs, name):
+    adapter, tasks = catalog.get(name), loop_with()
+    tasks[0]["session"] = "work"
+    pack = packs.make(
+        measure='echo "{\\"valid\\": true, \\"score\\": $(cat value edit* | tail -n 1)}"',
+        workflow={"task": tasks},
+    )
+    steps = [
+        rehearsal.step(
+            adapter, f"is iteration {n}.", pack.workspace / f"edit{n}", f"{to}\n", "Done"
+        )
+        for n, to in ((1, 5), (2, 50))
+    ]
+    with serving(Script(steps), cut_off=False) as endpoint:
+        stage = adapter.stage(endpoint.url)
+        write(Path(os.environ["HOME"]), stage.home_files)
+        flags = ["--agent", name, "--agent-version", PINS[name], "--model", adapter.cheapest_model]
+        done = cli("run", pack.folder, *flags, "--iterations=2", "--json", env=stage.env)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(done.stdout)
+    assert [(row["decision"], row["score"]) for row in summary["rows"][1:]] == [
+        *(("keep", 5), ("discard", 50))
+    ]
+    first, second = pack.log("budget")
+    assert first["conversation"]["id"] == second["conversation"]["id"]
+    assert first["input_tokens"] == second["input_tokens"] == 2 * INPUT_TOKENS
+    assert summary["cost_usd"] == (first["cost_usd"] and pytest.approx(2 * first["cost_usd"]))
+    pack.assert_at_best()
+
+
+def test_a_whole_pack_is_rehearsed_in_scratch_state(packs):
+    review = task("review", "agent", ["apply"], prompt="Review.", emits=["verdict"])
+    pack = packs.make(workflow={"task": loop_with(review)})
+    summary = pack.run(None, agent="claude", agent_version=PINS["claude"], rehearse=True)
+    assert (summary.outcome, summary.scripted, summary.cost_usd) == ("finished", True, 0)
+    assert summary.rows[1]["reason"] == "no better than the best"
+    assert "scripted" in pack.messages
+    assert not (pack.state / "session.jsonl").exists()
