@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-agents docs lint test-install
+.PHONY: demo test test-agents docs lint lint-workflows test-install
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -30,6 +30,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/generate_docs.py --check
+
+lint-workflows: $(READY)
+	rm -rf .cache/initialised && $(BIN)/saggar canary init .cache/initialised > /dev/null
+	actionlint .github/workflows/*.yml .cache/initialised/.github/workflows/*.yml
 
 test-install:
 	PYTHON=$(PYTHON) sh scripts/test-install.sh

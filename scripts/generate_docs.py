@@ -1,9 +1,10 @@
-"""Rewrites the parts of the docs that come from the code. With --check, only says if it would."""
+"""Rewrites the files that come from the code. With --check, only says if it would."""
 
 import sys
 from pathlib import Path
 
 from saggar.agents import catalog
+from saggar.canary import nightly
 from saggar.system.text import markdown_table, replace_section
 
 ROOT = Path(__file__).parent.parent
@@ -15,7 +16,11 @@ def agents_page(page):
     return replace_section(page, "adapters", markdown_table([*catalog.HEADERS, "Install"], rows))
 
 
-GENERATORS = {"docs/agents.md": agents_page}
+def own_workflow(_):
+    return nightly.workflow(".", "src/saggar/canary/last_green.json", contracts=None)
+
+
+GENERATORS = {"docs/agents.md": agents_page, nightly.WORKFLOW: own_workflow}
 
 for name, generate in GENERATORS.items():
     old = (ROOT / name).read_text()

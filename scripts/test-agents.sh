@@ -9,7 +9,10 @@ if ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2> /dev/nul
 fi
 grep -v '^#' tests/real/pins.txt | xargs -n 1 -P 3 .venv/bin/saggar adapters install
 
-tests=".venv/bin/pytest -n auto -m real tests/real"
+# These fetch releases as they go. They only probe, and a probe cuts its CLI off by itself.
+.venv/bin/pytest -m real tests/real/test_releases.py
+
+tests=".venv/bin/pytest -n auto -m real tests/real/test_clis.py"
 if unshare -rn ip link set lo up 2> /dev/null; then
     exec unshare -rn sh -c "ip link set lo up && exec $tests"
 fi

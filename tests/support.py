@@ -6,12 +6,15 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import psutil
 
 import saggar
+from saggar.canary import places
 from saggar.engine.progress import Progress
+from saggar.system import times
 from saggar.system.git import IDENTITY
 
 ROOT = Path(__file__).parent.parent
@@ -242,3 +245,10 @@ def cli_script(version, flags, turn="exit 1"):
         f'case "$*" in\n--version) echo {version};;\n'
         f"*--help) printf '%s' 'Options:\n{rows}';;\n*) {turn}\n;;\nesac"
     )
+
+
+def local_row(adapter, version, days_old=0):
+    """Make a version last-green in the user's own canary."""
+    row = {"binary": adapter, "version": version, "receipt_sha256": "a" * 64}
+    row["recorded_at"] = times.format_time(times.now() - timedelta(days=days_old))
+    write(places.default_folder(), {"last_green.json": json.dumps({"adapters": {adapter: row}})})

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import LOWER_VALUE, alive, cli_script, loop_with, on_path, task
+from support import LOWER_VALUE, alive, cli_script, local_row, loop_with, on_path, task
 
 from saggar import Failed, Refused
 
@@ -16,6 +16,7 @@ def result(cost=0.25, **fields):
 @pytest.fixture
 def with_claude(packs, monkeypatch):
     def make(turn, agent=None, **tables):
+        local_row("claude", "9.0.0")
         on_path(monkeypatch, packs.root, claude=cli_script("9.0.0", [], turn))
         return packs.make(None, agent={"backend": "local"} | (agent or {}), **tables)
 

@@ -19,7 +19,7 @@ from saggar.canary.targets import target_of
 
 pytestmark = pytest.mark.real
 _lines = Path(__file__).with_name("pins.txt").read_text().splitlines()
-PINS = dict(line.split("@") for line in reversed(_lines) if "@" in line and line[0] != "#")
+PINS = dict(line.split("@") for line in _lines if "@" in line and line[0] != "#")
 NAMES = sorted(PINS)
 
 

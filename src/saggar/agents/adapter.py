@@ -8,6 +8,8 @@ from typing import Any, Literal
 from saggar.system.jsondata import Json
 
 DUMMY_KEY = "saggar-rehearsal-key"
+ARGUMENT_LIMIT = 127 * 1024
+"""For a prompt that goes as an argument: Linux takes 128 KiB in one."""
 EVERY_EFFORT = ("low", "medium", "high", "xhigh", "max")
 PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_")
 
@@ -99,6 +101,8 @@ class Adapter:
     """Given the model server's URL. None where the CLI cannot be rehearsed."""
     write_file: Callable[[Path, str], ToolCall | str] | None = None
     """What a model says to make this CLI write a file: a tool call, or plain text."""
+    prompt_limit: int | None = None
+    """In bytes, where the CLI has one of its own."""
     conversations: bool = False
     efforts: Sequence[str] = ()
     reports: Sequence[Literal["tokens", "cost"]] = ()

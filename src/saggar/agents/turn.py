@@ -16,8 +16,6 @@ from saggar.system.watch import Watch
 
 Outcome = Literal["done", "auth", "rate-limit", "transport", "rejected", "timeout", "crash"]
 
-# Linux's limit on one argument, less its terminator.
-_ARGUMENT_LIMIT = 128 * 1024 - 1
 _REJECTED = re.compile(
     r"(unknown|unrecognized|unexpected|no such|invalid) (option|argument|flag|(sub)?command|value)"
     r"|flag provided but not defined|argument '.*' is invalid|invalid choice",
@@ -74,11 +72,11 @@ class Agent:
 
     def take_turn(self, request: Request) -> Turn:
         launch = self.adapter.launch(request)
-        if any(len(argument.encode()) > _ARGUMENT_LIMIT for argument in launch.args):
+        limit, size = self.adapter.prompt_limit, len(request.prompt.encode())
+        if limit and size > limit:
             raise Refused(
-                f"{self.adapter.name} takes its prompt as an argument, which can hold 128 KiB, and "
-                f"this one has {len(request.prompt.encode()) // 1024} KiB. Shorten it, or have it "
-                "name a file for the agent to read."
+                f"{self.adapter.name} takes a prompt of up to {limit:,} bytes, and this one has "
+                f"{size:,}. Shorten it, or have it name a file for the agent to read."
             )
         request.notes.mkdir(parents=True, exist_ok=True)
         for name, text in launch.files.items():
@@ -137,6 +135,8 @@ class _Listener:
         complaints = [line.strip() for line in said.splitlines() if _REJECTED.search(line)]
         if complaints and not self.heard_any:
             return Turn("rejected", complaints[0])
+        if done.code and not self.heard_any and re.search("^Options:$", said, re.MULTILINE):
+            return Turn("rejected", "it printed its help")
         text = str(report.error or "") or last_lines(said, 8)
         causes = (cause for cause, signs in _CAUSES.items() if re.search(signs, text, re.I))
         if not report.error:

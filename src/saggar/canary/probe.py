@@ -20,6 +20,7 @@ Verdict = Literal["pass", "fail", "skip", "refuse", "absent"]
 Depth = Literal["help", "rehearsal", "live"]
 
 DEADLINE = 90.0
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _ENOUGH_OUTPUT = 2 * process.MIB
 _CANNOT_START = (126, 127)
 _VOLATILE = {
@@ -35,6 +36,8 @@ class Probe:
     adapter: str
     binary: str
     contract_digest: str
+    contract_from_file: bool
+    installable: bool
     verdict: Verdict = "pass"
     version: str | None = None
     failures: list[str] = field(default_factory=list)
@@ -58,14 +61,12 @@ def probe_all(
     targets: Iterable[Target], depth: Depth, deadline: float = DEADLINE
 ) -> Iterator[Probe]:
     """In the order given. More at once than there are cores would only make each one slower."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with process.pool(cores or 1) as pool:
+    with process.pool(CORES) as pool:
         yield from pool.map(lambda target: probe_target(target, depth, deadline), targets)
 
 
 def probe_target(target: Target, depth: Depth, deadline: float = DEADLINE) -> Probe:
-    contract = target.contract
-    result = Probe(contract.adapter, Path(contract.binary).name, contract.digest)
+    result = _blank(target)
     if target.executable is None:
         return result.conclude("absent", f"{result.binary} is not on PATH")
     with files.scratch_folder() as scratch:
@@ -78,6 +79,25 @@ def probe_target(target: Target, depth: Depth, deadline: float = DEADLINE) -> Pr
     if result.verdict == "skip":
         result.transcript.append(f"resolved: {target.executable}")
     return result
+
+
+def installed_version(target: Target) -> str | None:
+    assert target.executable
+    result = _blank(target)
+    with files.scratch_folder() as scratch:
+        _Prober(target, target.executable, result, scratch, DEADLINE).check_version()
+    return result.version
+
+
+def _blank(target: Target) -> Probe:
+    contract = target.contract
+    return Probe(
+        contract.adapter,
+        Path(contract.binary).name,
+        contract.digest,
+        contract_from_file=target.adapter is None,
+        installable=contract.install.method != "manual",
+    )
 
 
 @dataclass

@@ -7,6 +7,7 @@ from pathlib import Path
 from saggar.agents import catalog, install
 from saggar.agents.adapter import Adapter
 from saggar.agents.contract import Contract, derive
+from saggar.canary import last_green
 from saggar.system.errors import Refused
 from saggar.system.text import suggestion
 
@@ -35,6 +36,10 @@ def target_of(
         return Target(contract, adapter, install.find(contract.binary))
     if version == "latest":
         version = install.latest(contract)
+    elif version == "last-green":
+        if not (row := last_green.known().get(name)):
+            raise Refused(f"{name} has no last-green version. Name a release, or latest.")
+        version = row.version
     if not install.cached(contract, version):
         note(f"Installing {name} {version}.")
     return Target(contract, adapter, install.install(contract, version))

@@ -19,13 +19,13 @@ def contracts_in(folder: Path | None) -> dict[str, Contract]:
     return read_contracts(folder, output.note) if folder else {}
 
 
-def show_probe(probe: Probe) -> None:
+def show_probe(probe: Probe, *, stderr: bool = False) -> None:
     summary = "; ".join(probe.failures) or ", ".join(probe.probes)
     verdict = (f"{probe.verdict:<7}", _STYLES[probe.verdict])
-    output.say(verdict, f"{probe.adapter:<12} {probe.version or '-':<10} {summary}")
+    output.say(verdict, f"{probe.adapter:<12} {probe.version or '-':<10} {summary}", stderr=stderr)
     for line in probe.transcript:
         if line.startswith(("  |", "resolved:")):
-            output.say((f"       {line.strip()}", "dim"))
+            output.say((f"       {line.strip()}", "dim"), stderr=stderr)
 
 
 @click.group(epilog=options.example("saggar adapters install codex", "saggar adapters check codex"))
@@ -93,15 +93,21 @@ def check(
 
 
 @adapters.command(epilog=options.example("saggar adapters install codex gemini@0.72.0"))
-@click.argument("names", metavar="NAME[@VERSION]...", nargs=-1, required=True)
+@click.argument("names", metavar="NAME[@VERSION]...", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="The latest of each that saggar can install.")
 @options.contracts
 @options.as_json
-def install(names: tuple[str, ...], contracts: Path | None, as_json: bool) -> int:
+def install(names: tuple[str, ...], every: bool, contracts: Path | None, as_json: bool) -> int:
     """Install agent CLIs into saggar's own cache. VERSION may be latest or last-green.
 
     saggar uses the copy installed last wherever PATH has none.
     """
     own, installed, code = contracts_in(contracts), {}, 0
+    if every == bool(names):
+        raise click.UsageError("Give the names of agents, or --all.")
+    if every:
+        found = (target_of(name, own).contract for name in own or catalog.names())
+        names = tuple(each.adapter for each in found if each.install.method != "manual")
     for name in names:
         try:
             target = target_of(name if "@" in name else f"{name}@latest", own, output.note)

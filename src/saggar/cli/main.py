@@ -14,6 +14,8 @@ _COMMANDS = {
     "disclose": ("pack", "Say what a pack can reach."),
     "run": ("run", "Run a pack."),
     "adapters": ("adapters", "List, install and check agent CLIs."),
+    "doctor": ("doctor", "Check this machine and its agents."),
+    "canary": ("canary", "Prove each release of an agent CLI, with receipts."),
     "plan": ("plan", "Compile, draw and run graphs of tasks."),
 }
 
@@ -48,7 +50,7 @@ class _LazyGroup(click.Group):
 @click.option("--debug", is_flag=True, help="Show a traceback with an error.")
 def saggar(debug: bool) -> None:
     """Run coding agents unattended against a frozen judge."""
-    from saggar.cli.signals import own_the_process
+    from saggar.cli.startup import own_the_process
 
     own_the_process()
 

@@ -1,5 +1,7 @@
 """`saggar run`."""
 
+import shlex
+import sys
 from typing import Any
 
 import click
@@ -7,10 +9,12 @@ import click
 from saggar.cli import options, output
 from saggar.cli.progress import against_baseline, showing_progress, spend
 from saggar.engine import run as engine
+from saggar.engine.gate import NotAdmitted
 from saggar.engine.limits import DEFAULT_ITERATIONS
 from saggar.engine.session import Interrupted
 from saggar.engine.summary import Summary
 from saggar.pack.model import Pack
+from saggar.system.errors import Failed
 from saggar.system.text import counted
 
 _HEADLINES = {
@@ -45,18 +49,26 @@ _HEADLINES = {
     "--agent-version", metavar="VERSION", help="Install and use a release, or last-green."
 )
 @click.option("--rehearse", is_flag=True, help="Try the pack in a copy, with a scripted model.")
+@click.option("--no-preflight", is_flag=True, help="Do not probe the agent.")
 @options.capabilities
 @options.state_dir
 @options.as_json
-def run(pack: Pack, no_early_stop: bool, as_json: bool, **flags: Any) -> int:
+def run(pack: Pack, no_early_stop: bool, no_preflight: bool, as_json: bool, **flags: Any) -> int:
     """Run a pack: propose, measure, and keep what is better."""
     try:
         with showing_progress() as progress:
             early_stop = False if no_early_stop else None
-            summary = engine.run(pack, early_stop=early_stop, progress=progress, **flags)
+            summary = engine.run(
+                pack, early_stop=early_stop, preflight=not no_preflight, progress=progress, **flags
+            )
     except Interrupted as interrupt:
         _show(interrupt.summary, as_json)
         return 130
+    except NotAdmitted as refusal:
+        if refusal.pin is None:
+            raise
+        again = shlex.join(["saggar", *sys.argv[1:], "--agent-version", refusal.pin])
+        raise Failed(f"{refusal}:\n  {again}") from None
     _show(summary, as_json)
     return 0 if summary.ok else 1
 

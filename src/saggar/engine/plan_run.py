@@ -8,6 +8,7 @@ from pathlib import Path
 from saggar.engine import once
 from saggar.engine.context import open_context
 from saggar.engine.frozen import Frozen
+from saggar.engine.gate import Gate
 from saggar.engine.limits import Limits
 from saggar.engine.log import RunLog, read_state
 from saggar.engine.progress import Progress
@@ -61,7 +62,8 @@ def run_plan_file(
     budget = None if agent.backend == "command" else plan.budget_usd
     roster = Roster(plan, agent)
     roster.require_capable(cost_limit=None if budget is None else "[budget].usd")
-    targets = roster.locate(progress)
+    gate = Gate(roster, progress)
+    gate.admit_all()
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(files.scratch_folder())
         context = stack.enter_context(open_context(scratch, progress, agent.env))
@@ -75,7 +77,7 @@ def run_plan_file(
         frozen = Frozen(folder, pack.injects if pack else {}, None)
         log = RunLog(scratch / "session.jsonl")
         log.append("start", limits=Limits(max_cost=budget).over({}), overrides={})
-        turns = Turns(agent, targets, context, log)
+        turns = Turns(gate, context, log)
         tasks = Tasks(context, log, turns, standalone.host_env, folder, frozen, capabilities)
         ending = once.run_plan(plan, tasks)
         reason = context.mask.text(ending.reason)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from saggar.agents import catalog
-from saggar.canary.targets import Target, target_of
-from saggar.engine.progress import Progress
+from saggar.canary.targets import Target
 from saggar.pack.manifest import Agent
 from saggar.pack.plan import Plan
 from saggar.pack.task import Task
-from saggar.system.errors import Failed, Refused
+from saggar.system.errors import Refused
 
 
 class Casting(NamedTuple):
@@ -47,15 +46,6 @@ class Roster:
         """`cost_limit` names the limit on spending, if there is one."""
         if faults := list(dict.fromkeys(self._faults(cost_limit, rehearsing))):
             raise Refused("\n".join(faults))
-
-    def locate(self, progress: Progress) -> dict[str, Target]:
-        targets = {}
-        for name in self.harnesses:
-            version = self.agent.version if name == self.agent.harness else None
-            targets[name] = target_of(f"{name}@{version}" if version else name, note=progress.note)
-            if targets[name].executable is None:
-                raise Failed(not_installed(targets[name]))
-        return targets
 
     def _faults(self, cost_limit: str | None, rehearsing: bool) -> Iterator[str]:
         unpriced = f"{cost_limit} cannot be honoured: {{}} reports no cost. Use --max-time instead."

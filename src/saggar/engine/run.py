@@ -8,6 +8,7 @@ from pathlib import Path
 
 from saggar.engine.check import throwaway_workspace
 from saggar.engine.context import open_context
+from saggar.engine.gate import Gate
 from saggar.engine.limits import Limits
 from saggar.engine.log import RunLog, RunState, read_state
 from saggar.engine.progress import Progress
@@ -36,6 +37,7 @@ def run(
     model: str | None = None,
     agent_version: str | None = None,
     rehearse: bool = False,
+    preflight: bool = True,
     progress: Progress | None = None,
 ) -> Summary:
     """Run a pack. The arguments are `saggar run`'s flags; `max_time` is in seconds.
@@ -64,7 +66,8 @@ def run(
     roster = Roster(pack.plan, pack.manifest.agent)
     limited = limits.over(earlier.limits)["max_cost"] is not None
     roster.require_capable(cost_limit="--max-cost" if limited else None, rehearsing=rehearse)
-    targets = roster.locate(progress)
+    gate = Gate(roster, progress, preflight)
+    gate.admit_all()
 
     with contextlib.ExitStack() as stack:
         if rehearse:
@@ -72,7 +75,7 @@ def run(
         stack.enter_context(folder.held(pack))
         context = stack.enter_context(open_context(folder.scratch, progress, roster.agent.env))
         log = RunLog(folder.log)
-        session = Session(pack, folder, context, log, targets, offered, overrides, rehearse)
+        session = Session(pack, folder, context, log, gate, offered, overrides, rehearse)
         if resume and session.has_progress:
             return session.carry_on(session.resume(limits))
         session.clear_away_last_run(fresh=fresh or resume)

@@ -3,13 +3,12 @@
 import contextlib
 import os
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 from saggar import __version__
-from saggar.canary.targets import Target
 from saggar.engine import once, pack_copy
 from saggar.engine.context import Context
 from saggar.engine.ending import Ending
+from saggar.engine.gate import Gate
 from saggar.engine.incumbent import Incumbent
 from saggar.engine.judge import Judge
 from saggar.engine.limits import Limits
@@ -25,6 +24,7 @@ from saggar.engine.world import RestoreFailed, World
 from saggar.pack import advice
 from saggar.pack.disclosure import disclose
 from saggar.pack.model import Pack
+from saggar.system import times
 from saggar.system.errors import Failed, Refused, SaggarError
 from saggar.system.jsondata import Json
 
@@ -40,7 +40,7 @@ class Session:
     folder: StateFolder
     context: Context
     log: RunLog
-    targets: dict[str, Target]
+    gate: Gate
     capabilities: frozenset[str]
     overrides: Json
     """The flags that stand in for keys of [agent]. A resume keeps them."""
@@ -82,7 +82,7 @@ class Session:
         self.log.append(
             "start",
             saggar=__version__,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            time=times.format_time(times.now()),
             edition=pack.edition.number,
             type=pack.plan.type,
             goal=self.context.mask.text(pack.goal),
@@ -135,7 +135,7 @@ class Session:
         tasks = Tasks(
             self.context,
             self.log,
-            Turns(pack.manifest.agent, self.targets, self.context, self.log, self.rehearsing),
+            Turns(self.gate, self.context, self.log, self.rehearsing),
             pack.host_envs.get("workflow"),
             workspace.folder,
             workspace.frozen,

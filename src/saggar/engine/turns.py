@@ -14,6 +14,7 @@ from saggar.agents.turn import Agent, Turn, Usage
 from saggar.canary.probe import probe_target
 from saggar.canary.targets import Target
 from saggar.engine.context import Context
+from saggar.engine.gate import Gate
 from saggar.engine.log import RunLog
 from saggar.engine.roster import casting
 from saggar.engine.shell import ENV_VALUE_LIMIT, run_shell
@@ -29,11 +30,14 @@ from saggar.system.jsondata import Json
 
 @dataclass(frozen=True)
 class Turns:
-    table: manifest.Agent
-    targets: Mapping[str, Target]
+    gate: Gate
     context: Context
     log: RunLog
     rehearsing: bool = False
+
+    @property
+    def table(self) -> manifest.Agent:
+        return self.gate.roster.agent
 
     def take(self, task: Task, prompt: str, folder: Path) -> Turn:
         mask = self.context.mask
@@ -73,7 +77,7 @@ class Turns:
 
     def _by_cli(self, task: Task, prompt: str, folder: Path, scratch: Path) -> Turn:
         harness, model, effort = casting(task, self.table)
-        target = self.targets[harness]
+        target, version = self.gate.before_turn(harness, self.log)
         assert target.adapter and target.executable
         session = task.session and f"{harness}/{task.session}"
         earlier = self.log.state.conversations.get(session or "", {})
@@ -105,7 +109,7 @@ class Turns:
             session=session,
             conversation=session and self._carried_over(turn, earlier),
         )
-        self._require_workable(turn, target)
+        self._require_workable(turn, target, version)
         return turn
 
     def _carried_over(self, turn: Turn, earlier: Mapping[str, Any]) -> Json:
@@ -118,13 +122,14 @@ class Turns:
         reported = {name: count for name, count in asdict(turn.usage).items() if count}
         return {"id": identifier, "totals": earlier.get("totals", {}) | reported}
 
-    def _require_workable(self, turn: Turn, target: Target) -> None:
+    def _require_workable(self, turn: Turn, target: Target, version: str | None) -> None:
         """Another turn would only fail in the same way, or spend without a count."""
         name = target.contract.adapter
         if turn.outcome == "rejected":
+            causes = "; ".join([turn.text, *probe_target(target, "help").failures])
             raise Failed(
-                f"{name} {probe_target(target, 'help').version} rejected its command line: "
-                f"{turn.text}\nPin a release that works, with --agent-version."
+                f"{name} {version} rejected its command line: {causes}\n"
+                "Pin a release that works, with --agent-version."
             )
         limited = self.log.state.limits["max_cost"] is not None
         if limited and turn.outcome == "done" and turn.usage.cost_usd is None:

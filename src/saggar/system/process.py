@@ -1,6 +1,7 @@
 """The one place that starts processes."""
 
 import contextlib
+import fcntl
 import os
 import select
 import subprocess
@@ -157,6 +158,9 @@ def _attend(
     unsent = memoryview(stdin)
     if child.stdin:
         os.set_blocking(child.stdin.fileno(), False)
+        # gemini echoes a long prompt, and at exit drops whatever the pipe had no room for.
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(streams[0].pipe, fcntl.F_SETPIPE_SZ, min(len(stdin) + _CHUNK, MIB))
     while (now := time.monotonic()) < min(deadline, heard + (silence or float("inf"))):
         if getattr(_thread, "cancelled", None) and _thread.cancelled.is_set():
             raise KeyboardInterrupt

@@ -1,6 +1,6 @@
 """Antigravity's agy. It is closed source, and this adapter has never been tried against it."""
 
-from saggar.agents.adapter import Adapter, Exit, Launch, Report, Request, option
+from saggar.agents.adapter import ARGUMENT_LIMIT, Adapter, Exit, Launch, Report, Request, option
 
 
 def _launch(request: Request) -> Launch:
@@ -28,6 +28,7 @@ ADAPTER = Adapter(
     install_method="manual",
     cheapest_model=None,
     launch=_launch,
+    prompt_limit=ARGUMENT_LIMIT,
     conclude=_conclude,
     login_files=(".gemini",),
     login_variables=("AGY_", "GEMINI_", "GOOGLE_"),

@@ -76,6 +76,7 @@ ADAPTER = Adapter(
     package="@openai/codex",
     cheapest_model="gpt-5-mini",
     launch=_launch,
+    prompt_limit=1 << 20,
     hear=_hear,
     stage=_stage,
     write_file=_write_file,

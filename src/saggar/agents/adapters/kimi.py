@@ -1,6 +1,7 @@
 """Kimi Code, from npm. PyPI's kimi-cli is a stub that runs an installer when given no arguments."""
 
 from saggar.agents.adapter import (
+    ARGUMENT_LIMIT,
     DUMMY_KEY,
     Adapter,
     Launch,
@@ -50,6 +51,7 @@ ADAPTER = Adapter(
     package="@moonshot-ai/kimi-code",
     cheapest_model=None,
     launch=_launch,
+    prompt_limit=ARGUMENT_LIMIT,
     hear=_hear,
     stage=_stage,
     write_file=lambda path, text: ToolCall("Write", {"path": str(path), "content": text}),

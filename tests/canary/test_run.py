@@ -1,0 +1,207 @@
+import hashlib
+import json
+import os
+import signal
+import stat
+import subprocess
+import sys
+
+import pytest
+import rfc8785
+from support import ROOT, cli, start_cli
+
+from saggar import Refused, SaggarError
+from saggar.agents import catalog
+from saggar.canary import last_green, places
+from saggar.canary.store import Store
+from saggar.system import times
+
+BROKEN = ("1.0.0", "--a")
+ROW = {
+    "binary": "b",
+    "version": "1",
+    "receipt_sha256": "a" * 64,
+    "recorded_at": "2030-01-01T00:00Z",
+}
+
+
+def receipt_files(store):
+    return {path.name: path.read_bytes() for path in store.receipts.glob("*.json")}
+
+
+def test_receipts_are_canonical_named_by_their_hash_and_byte_identical(bench):
+    bench.release("two", *BROKEN)
+    at = ["--at", "2030-01-01T01:00:00+01:00", "--json"]
+    done = cli("canary", "run", *bench.arguments, *at)
+    cli("canary", "run", "--dir", bench.root / "again", "--contracts", bench.contracts, *at)
+    results, files = json.loads(done.stdout)["results"], receipt_files(bench.store)
+    assert (done.returncode, [each["verdict"] for each in results]) == (1, ["pass", "fail"])
+    assert files == receipt_files(Store(bench.root / "again"))
+    assert set(files) == {f"{each['receipt_sha256']}.json" for each in results}
+    for name, data in files.items():
+        assert name == f"{hashlib.sha256(data).hexdigest()}.json"
+        assert data == rfc8785.dumps(json.loads(data))
+        assert json.loads(data)["recorded_at"] == "2030-01-01T00:00:00Z"
+        assert b"/" not in data
+    entries = list(bench.store.chain.entries())
+    assert {each["event"] for each in entries} == {"adapter.canary_receipt"}
+    assert {f"{each['receipt_sha256']}.json" for each in entries} == set(files)
+
+
+def test_the_default_matrix_is_every_adapter_and_absent_exits_0():
+    done = cli("canary", "run", "--json")
+    assert done.returncode == 0
+    assert [each["adapter"] for each in json.loads(done.stdout)["results"]] == catalog.built_in()
+    assert cli("canary", "verify").returncode == 0
+
+
+def test_skips_exit_0_even_when_chronic(bench):
+    assert bench.proposals(*[("1.0.0", "")] * 3)[-1] == "skip-streak"
+    assert cli("canary", "run", *bench.arguments).returncode == 0
+
+
+def test_the_key_is_private_and_outside_the_folder(bench):
+    bench.night()
+    assert stat.S_IMODE((places.user_state() / "audit.key").stat().st_mode) == 0o600
+    written = [path.read_bytes() for path in bench.store.folder.rglob("*") if path.is_file()]
+    assert not any(places.audit_key() in data for data in written)
+    assert cli("canary", "run", "--dir", os.environ["HOME"]).returncode == 2
+
+
+def test_only_a_pass_makes_or_moves_a_row(bench):
+    bench.release("two", *BROKEN)
+    bench.night()
+    before = bench.rows()
+    bench.release("one", "2.0.0", "--a")
+    bench.night()
+    assert (list(before), bench.rows()) == (["one"], before)
+    assert bench.findings() == []
+
+
+@pytest.mark.parametrize(("days", "stale"), [(7, False), (7.1, True)])
+def test_the_table_marks_rows_stale_or_not_probed(bench, days, stale):
+    bench.night()
+    bench.release("one", *BROKEN)
+    bench.remove("two")
+    bench.night(days=days, page=bench.page)
+    lines = bench.page.read_text().splitlines()
+    one, two = (line for line in lines if "`1.0.0`" in line)
+    assert bench.rows()["one"]["receipt_sha256"][:12] in one
+    assert ("(stale)" in one, "(not probed)" in one) == (stale, False)
+    assert ("(stale)" in two, "(not probed)" in two) == (False, True)
+    assert (lines[0], lines[-1]) == ("Prose above.", "Prose below.")
+
+
+def test_a_page_without_markers_is_refused_before_probing(bench):
+    bench.page.write_text("No table.")
+    with pytest.raises(Refused, match="last-green:begin"):
+        bench.night(page=bench.page)
+    assert not receipt_files(bench.store)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        None,
+        [ROW],
+        *({name: value for name, value in ROW.items() if name != key} for key in ROW),
+        *(ROW | {key: value} for key in ROW for value in (None, "", 1, ["x"])),
+        *(ROW | {"receipt_sha256": text} for text in ("a" * 12, "A" * 64, "a" * 64 + "\n")),
+        ROW | {"recorded_at": "yesterday"},
+    ],
+)
+def test_a_malformed_row_is_dropped_and_the_rest_load(caplog, row):
+    data = json.dumps({"schema_version": 9, "adapters": {"bad": row, "good": ROW}}).encode()
+    assert list(last_green.parse(data, "file").rows) == ["good"]
+    assert "last-green row bad malformed" in caplog.text
+
+
+def test_the_shipped_projection_and_its_table_cover_the_installable_adapters():
+    shipped = last_green.load(last_green.SHIPPED)
+    page = (ROOT / "docs/canary.md").read_text()
+    assert shipped.rows.keys() >= set(catalog.built_in()) - {"agy"}
+    assert all(row.receipt_sha256[:12] in page for row in shipped.rows.values())
+    assert max(row.time for row in shipped.rows.values()) <= times.now()
+
+
+def test_runs_at_once_lose_nothing(bench):
+    bench.release("two", *BROKEN)
+    runs = [start_cli("canary", "run", *bench.arguments, "--json") for _ in range(3)]
+    nights = [json.loads(run.communicate()[0]) for run in runs]
+    assert sum(len(night["issues"]) for night in nights) == 1
+    assert len(list(bench.store.chain.entries())) == 6
+    assert bench.findings() == []
+
+
+KILLED_AT_A_WRITE = """
+import os, sys
+from saggar.cli.main import main
+left = int(sys.argv.pop(1))
+def watch(event, arguments):
+    global left
+    writes = event in ("os.rename", "os.remove") or event == "open" and "a" in str(arguments[1])
+    if writes and sys.argv[4] in str(arguments[0]) and (left := left - 1) < 0:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+main()
+"""
+
+
+def test_a_kill_at_any_write_loses_nothing(bench):
+    bench.release("two", *BROKEN)
+    for writes in range(100):
+        bench.store = Store(bench.root / f"canary-{writes}")
+        bench.projection = bench.store.folder / "last_green.json"
+        bench.release("one")
+        bench.night()
+        bench.release("one", "2.0.0")
+        flags = ["--dir", bench.store.folder, "--contracts", bench.contracts, "--at", "2031-01-01"]
+        code = subprocess.call(
+            [sys.executable, "-c", KILLED_AT_A_WRITE, str(writes), "canary", "run", *flags]
+        )
+        bench.night("two")
+        assert bench.findings() == []
+        assert bench.rows()["one"]["version"] == ("2.0.0" if writes else "1.0.0")
+        assert len(bench.store.read_state().proposals) == 1
+        if code != -signal.SIGKILL:
+            break
+    assert 6 <= writes < 99
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def test_a_truncated_state_is_rebuilt(bench, caplog):
+    bench.proposals(BROKEN)
+    truncate(bench.store.state_path)
+    assert bench.proposals(BROKEN) == ["regression"]
+    truncate(bench.store.state_path)
+    assert bench.proposals(BROKEN) == [""]
+    assert "rebuilt from the receipts" in caplog.text
+
+
+def test_a_truncated_projection_is_rebuilt_or_left_alone(bench):
+    bench.night()
+    truncate(bench.projection)
+    elsewhere = bench.root / "last_green.json"
+    elsewhere.write_bytes(damaged := bench.projection.read_bytes())
+    bench.night("one")
+    assert list(bench.rows()) == ["one", "two"]
+    with pytest.raises(Refused, match="left alone"):
+        bench.night("one", projection_path=elsewhere)
+    assert elsewhere.read_bytes() == damaged
+
+
+@pytest.mark.parametrize("damage", ["cut", "emptied", "unsealed", "gone"])
+def test_a_broken_chain_is_never_sealed_again(bench, damage):
+    bench.night()
+    chain = bench.store.chain
+    first = chain.path.read_text().splitlines(keepends=True)[0]
+    if damage != "unsealed":
+        chain.path.write_text(first if damage == "cut" else "")
+    if damage in ("unsealed", "gone"):
+        chain.seal_path.unlink()
+    with pytest.raises(SaggarError, match="will not"):
+        bench.night()
+    assert bench.findings()

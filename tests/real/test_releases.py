@@ -1,0 +1,35 @@
+"""Tests that fetch releases from the registry."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support import cli, write
+
+pytestmark = pytest.mark.real
+# npm needs the user's own settings to find the registry. No probed CLI gets them.
+FOR_THE_INSTALLER = {
+    name: value for name, value in os.environ.items() if name not in ("PATH", "XDG_CACHE_HOME")
+}
+CONTRACT = """
+adapter: codex
+binary: codex
+install: {method: npm, spec: "@openai/codex@latest"}
+help_command: [codex, exec, --help]
+required_flags: [--full-auto]
+required_subcommands: [exec]
+"""
+
+
+def test_bisect_names_the_first_codex_without_full_auto(tmp_path):
+    write(tmp_path, {"contracts/codex.yaml": CONTRACT})
+    done = cli(
+        *("canary", "bisect", "codex", "--good", "0.125.0", "--bad", "0.147.0", "--json"),
+        *("--contracts", tmp_path / "contracts", "--dir", tmp_path / "canary"),
+        env=FOR_THE_INSTALLER | {"XDG_STATE_HOME": str(tmp_path / "state")},
+    )
+    assert done.returncode == 0, done.stderr
+    culprit = json.loads(done.stdout)
+    assert (culprit["last_good"], culprit["first_bad"]) == ("0.125.0", "0.128.0")
+    assert json.loads(Path(culprit["receipt"]).read_text())["version"] == "0.128.0"
