@@ -37,7 +37,10 @@ def cli(*arguments, cwd=None, env=None):
 
 def start_cli(*arguments):
     return subprocess.Popen(
-        [*SAGGAR, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*SAGGAR, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
     )
 
 

@@ -23,6 +23,12 @@ capabilities = click.option(
     metavar="NAME",
     help="Something that this machine has, for tasks with `needs`. Repeatable.",
 )
+max_input_bytes = click.option(
+    "--max-input-bytes",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="The largest field that a task may declare as an input. 65536 by default.",
+)
 contracts = click.option(
     "--contracts", type=PATH, metavar="DIR", help="A folder of YAML contracts for CLIs of your own."
 )

@@ -12,6 +12,7 @@ from saggar.engine.check import check as check_pack
 from saggar.pack import disclosure
 from saggar.pack.model import Pack
 from saggar.pack.scaffold import write_starter
+from saggar.pack.schema import json_schema
 
 
 @click.command(epilog=options.example("saggar init my-pack"))
@@ -67,6 +68,12 @@ def check(pack: Pack, state_dir: Path | None, as_json: bool) -> int:
             output.say(f"The selftest passed: good {good}, bad {bad}.")
         output.say(("The pack is ready to run.", "green"))
     return 1 if findings.failure else 0
+
+
+@click.command(epilog=options.example("saggar schema > crucible.schema.json"))
+def schema() -> None:
+    """Print the manifest's JSON Schema, for editors."""
+    output.json(json_schema())
 
 
 def show_disclosure(disclosed: disclosure.Disclosure) -> None:

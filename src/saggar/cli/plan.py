@@ -58,18 +58,22 @@ def show(
 @_manifest
 @click.option("--agent-cmd", metavar="CMD", help="A shell command that stands in for the agent.")
 @options.capabilities
+@options.max_input_bytes
 @options.as_json
 def run(
     file: Path,
     manifest: Path | None,
     agent_cmd: str | None,
     capabilities: tuple[str, ...],
+    max_input_bytes: int | None,
     as_json: bool,
 ) -> int:
     """Run a plan once, in a pack's workspace or else in the current folder."""
     pack = load_pack(manifest) if manifest else None
     with showing_progress() as progress:
-        report = run_plan_file(file, pack, agent_cmd, frozenset(capabilities), progress)
+        report = run_plan_file(
+            file, pack, agent_cmd, frozenset(capabilities), progress, max_input_bytes
+        )
     if not report.valid:
         output.error(f"The plan failed: {report.reason}")
     if as_json:

@@ -28,33 +28,56 @@ _HEADLINES = {
 }
 
 
+_OPTIONS = [
+    click.option(
+        "--iterations",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help=f"How many changes to try in all. {DEFAULT_ITERATIONS} by default.",
+    ),
+    click.option("--max-cost", type=float, metavar="USD", help="Start no turn once this is spent."),
+    click.option(
+        "--max-time",
+        callback=options.duration,
+        metavar="TIME",
+        help="Start no turn after, say, 8h.",
+    ),
+    click.option("--resume", is_flag=True, help="Go on with the last run."),
+    click.option(
+        "--fresh", is_flag=True, help="Archive an unfinished run, and start from its best."
+    ),
+    click.option("--no-early-stop", is_flag=True, help="Go on after the judge says solved."),
+    click.option("--agent", metavar="NAME", help="Use this agent CLI, whatever the pack says."),
+    click.option("--model", metavar="MODEL", help="Use this model."),
+    click.option(
+        "--agent-version", metavar="VERSION", help="Install and use a release, or last-green."
+    ),
+    click.option("--rehearse", is_flag=True, help="Try the pack in a copy, with a scripted model."),
+    click.option("--no-preflight", is_flag=True, help="Do not probe the agent."),
+    options.capabilities,
+    options.max_input_bytes,
+    options.state_dir,
+    options.as_json,
+]
+
+
+def run_options(command: options.Command) -> options.Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
 @click.command(epilog=options.example("saggar run my-pack --iterations 100 --max-time 8h"))
 @options.pack_argument
-@click.option(
-    "--iterations",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help=f"How many changes to try in all. {DEFAULT_ITERATIONS} by default.",
-)
-@click.option("--max-cost", type=float, metavar="USD", help="Start no turn once this is spent.")
-@click.option(
-    "--max-time", callback=options.duration, metavar="TIME", help="Start no turn after, say, 8h."
-)
-@click.option("--resume", is_flag=True, help="Go on with the last run.")
-@click.option("--fresh", is_flag=True, help="Archive an unfinished run, and start from its best.")
-@click.option("--no-early-stop", is_flag=True, help="Go on after the judge says solved.")
-@click.option("--agent", metavar="NAME", help="Use this agent CLI, whatever the pack says.")
-@click.option("--model", metavar="MODEL", help="Use this model.")
-@click.option(
-    "--agent-version", metavar="VERSION", help="Install and use a release, or last-green."
-)
-@click.option("--rehearse", is_flag=True, help="Try the pack in a copy, with a scripted model.")
-@click.option("--no-preflight", is_flag=True, help="Do not probe the agent.")
-@options.capabilities
-@options.state_dir
-@options.as_json
-def run(pack: Pack, no_early_stop: bool, no_preflight: bool, as_json: bool, **flags: Any) -> int:
+@run_options
+def run(pack: Pack, **flags: Any) -> int:
     """Run a pack: propose, measure, and keep what is better."""
+    return run_and_show(pack, **flags)
+
+
+def run_and_show(
+    pack: Pack, no_early_stop: bool, no_preflight: bool, as_json: bool, **flags: Any
+) -> int:
     try:
         with showing_progress() as progress:
             early_stop = False if no_early_stop else None

@@ -1,7 +1,7 @@
 """Running a graph of tasks in the order that its dependencies allow."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from saggar.agents.turn import Outcome
@@ -20,6 +20,7 @@ class TaskResult:
     reason: str = ""
     unmeasured: Outcome | Literal["budget"] | None = None
     """Set where the task ended for a cause that says nothing of the work."""
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -32,7 +33,7 @@ Results = dict[str, TaskResult]
 
 @dataclass(frozen=True)
 class Scheduler:
-    execute: Callable[[Task, Inputs], TaskResult]
+    execute: Callable[[Task, Results], TaskResult]
     record: Callable[[Task, TaskResult], None]
     capabilities: frozenset[str]
 
@@ -49,7 +50,7 @@ class Scheduler:
                 peers = [t for t in ready if t.isolation and not self._refusal(t, results, None)]
                 finished = self._together([first, *peers], results)
             else:
-                finished = [(first, self.execute(first, _inputs(first, results)))]
+                finished = [(first, self.execute(first, results))]
             for task, result in finished:
                 del pending[task.name]
                 results[task.name] = result
@@ -70,7 +71,7 @@ class Scheduler:
 
     def _together(self, tasks: list[Task], results: Results) -> list[tuple[Task, TaskResult]]:
         with process.pool(_MOST_AT_ONCE) as pool:
-            finished = pool.map(lambda task: self.execute(task, _inputs(task, results)), tasks)
+            finished = pool.map(lambda task: self.execute(task, results), tasks)
             return list(zip(tasks, finished, strict=True))
 
 
@@ -80,5 +81,5 @@ def first_required_failure(tasks: Sequence[Task], results: Results) -> str | Non
     return next((name for name, r in results.items() if name in required and not r.passed), None)
 
 
-def _inputs(task: Task, results: Results) -> Inputs:
+def passed_outputs(task: Task, results: Results) -> Inputs:
     return {name: results[name].output or {} for name in task.depends_on if results[name].passed}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from saggar.engine import outputs, prompts
-from saggar.engine.graph import Inputs, Results, TaskResult
+from saggar.engine.graph import Results, TaskResult
 from saggar.engine.judge import Judge
 from saggar.engine.reading import Decision, Reading, decide, reading_from
 from saggar.engine.tasks import Tasks, failed_turn
@@ -36,47 +36,51 @@ class Iteration:
     touched: set[str] = field(default_factory=set)
     readings: dict[str, Reading] = field(default_factory=dict)
     decisions: dict[str, Decision] = field(default_factory=dict)
-    _outputs: Inputs = field(default_factory=dict)
     _late_edit: str | None = None
 
     def run(self, number: int) -> Results:
         return self.tasks.scheduler(self._execute, number).run(self.pack.plan.stage("iteration"))
 
-    def _execute(self, task: Task, inputs: Inputs) -> TaskResult:
-        result = self._dispatch(task, inputs)
+    def _execute(self, task: Task, results: Results) -> TaskResult:
+        result = self._dispatch(task, results)
         if task.is_turn and not task.isolation:
             self.touched.update(self.workspace.put_back_frozen())
             self._check_escalation()
         if self.candidate and (task.is_turn or task.kind == "command") and not task.isolation:
             self._note_late_edit(task)
-        if result.passed:
-            self._outputs[task.name] = result.output or {}
-        return result
+        return (
+            self.tasks.handoff.collected(task, result, self.workspace.folder) if task.op else result
+        )
 
-    def _dispatch(self, task: Task, inputs: Inputs) -> TaskResult:
+    def _dispatch(self, task: Task, results: Results) -> TaskResult:
         match task.op:
             case "propose":
-                return self._propose(task, inputs)
+                return self._propose(task, results)
             case "apply":
                 return self._apply(task)
             case "measure":
                 return self._read(task, self.judge.measure(self.tasks.log.state))
             case "grade":
-                return self._grade(task)
+                return self._grade(task, results[task.reads_from or ""])
             case "decide":
                 return self._decide(task)
         if task.kind == "evaluate" and self.candidate is None and not task.isolation:
             # An evaluation is a judge, so what it leaves stays out of the candidate.
             before = self.workspace.snapshot()
-            result = self.tasks.execute(task, inputs)
+            result = self.tasks.execute(task, results)
             self.workspace.restore(before)
             return result
-        return self.tasks.execute(task, inputs)
+        return self.tasks.execute(task, results)
 
-    def _propose(self, task: Task, inputs: Inputs) -> TaskResult:
+    def _propose(self, task: Task, results: Results) -> TaskResult:
         self.workspace.frozen.put_back()
-        prompt = prompts.for_proposal(self.pack, self.tasks.log.state, self._steer(), inputs)
-        turn = self.tasks.turns.take(task, prompt, self.workspace.folder)
+        folder, state = self.workspace.folder, self.tasks.log.state
+        with (
+            files.scratch_folder(self.tasks.context.scratch) as scratch,
+            self.tasks.handoff.delivered(task, results, folder, scratch) as delivery,
+        ):
+            prompt = prompts.for_proposal(self.pack, state, self._steer(), delivery.for_prompt)
+            turn = self.tasks.turns.take(task, prompt, folder, delivery.variables)
         if turn.outcome != "done":
             return failed_turn(turn)
         last_words = self.tasks.context.mask.text(turn.text).strip().rpartition("\n")[2]
@@ -93,11 +97,12 @@ class Iteration:
             return TaskResult("fail", reason=failure)
         return outputs.with_emits(task, {})
 
-    def _grade(self, task: Task) -> TaskResult:
-        source = self._outputs.get(task.reads_from or "")
-        if source is None:
+    def _grade(self, task: Task, source: TaskResult) -> TaskResult:
+        if not source.passed:
             return TaskResult("fail", reason=f"its source {task.reads_from} did not pass")
-        return self._read(task, reading_from({"valid": True} | source, self.tasks.context.mask))
+        return self._read(
+            task, reading_from({"valid": True} | (source.output or {}), self.tasks.context.mask)
+        )
 
     def _note_late_edit(self, task: Task) -> None:
         """A score must belong to the tree that would be kept. A build's new files do no harm."""

@@ -8,6 +8,7 @@ from saggar.system.errors import Refused
 from saggar.system.jsondata import Json, is_number
 
 DEFAULT_ITERATIONS = 10
+DEFAULT_INPUT_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,19 @@ class Limits:
     max_cost: float | None = None
     max_time: float | None = None
     early_stop: bool | None = None
+    max_input_bytes: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("iterations", "max_cost", "max_time"):
+        for name in ("iterations", "max_cost", "max_time", "max_input_bytes"):
             value = getattr(self, name)
             if value is not None and not (is_number(value) and value >= 0):
                 raise Refused(f"--{name.replace('_', '-')} is {value}. Give a number, 0 or more.")
 
     def over(self, earlier: Json) -> Json:
         """A resume keeps each limit that it is not given again."""
-        defaults = asdict(Limits(DEFAULT_ITERATIONS, early_stop=True))
+        defaults = asdict(
+            Limits(DEFAULT_ITERATIONS, early_stop=True, max_input_bytes=DEFAULT_INPUT_BYTES)
+        )
         given = {name: value for name, value in asdict(self).items() if value is not None}
         return defaults | earlier | given
 

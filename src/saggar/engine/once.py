@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from saggar.engine.ending import Ending
-from saggar.engine.graph import Inputs, Results, TaskResult, first_required_failure
+from saggar.engine.graph import Results, TaskResult, first_required_failure
 from saggar.engine.state_folder import StateFolder
 from saggar.engine.tasks import Tasks
 from saggar.pack.plan import Plan
@@ -31,16 +31,20 @@ def run_advice(epilogue: Sequence[Task], tasks: Tasks) -> None:
 
 def _run(graph: Sequence[Task], tasks: Tasks) -> Results:
     """A task that passed before a resume is not run again."""
-    outputs = StateFolder(tasks.log.path.parent).private / "outputs"
+    saved = StateFolder(tasks.log.path.parent).private / "tasks"
 
-    def execute(task: Task, inputs: Inputs) -> TaskResult:
-        result = tasks.execute(task, inputs)
-        files.write_atomically(outputs / task.name, json.dumps(result.output).encode(), mode=0o600)
+    def execute(task: Task, results: Results) -> TaskResult:
+        result = tasks.execute(task, results)
+        contents = {f"files/{name}": data for name, data in result.files.items()}
+        for name, data in (contents | {"output": json.dumps(result.output).encode()}).items():
+            files.write_atomically(saved / task.name / name, data, mode=0o600)
         return result
 
-    passed = {
-        name: TaskResult("pass", json.loads((outputs / name).read_bytes()))
-        for name, record in tasks.log.state.once.items()
-        if record["status"] == "pass"
-    }
+    def recall(task: Task) -> TaskResult:
+        emitted = {n: (saved / task.name / "files" / n).read_bytes() for n in task.emits_files}
+        output = json.loads((saved / task.name / "output").read_bytes())
+        return TaskResult("pass", output, files=emitted)
+
+    logged = tasks.log.state.once
+    passed = {t.name: recall(t) for t in graph if logged.get(t.name, {}).get("status") == "pass"}
     return tasks.scheduler(execute, None).run(graph, passed)

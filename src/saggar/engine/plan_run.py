@@ -9,6 +9,7 @@ from saggar.engine import once
 from saggar.engine.context import open_context
 from saggar.engine.frozen import Frozen
 from saggar.engine.gate import Gate
+from saggar.engine.handoff import Handoff
 from saggar.engine.limits import Limits
 from saggar.engine.log import RunLog, read_state
 from saggar.engine.progress import Progress
@@ -41,6 +42,7 @@ def run_plan_file(
     stand_in: str | None,
     capabilities: frozenset[str],
     progress: Progress,
+    max_input_bytes: int | None = None,
 ) -> PlanReport:
     standalone = read_plan(path, pack)
     plan = standalone.plan
@@ -76,9 +78,16 @@ def run_plan_file(
         folder = pack.workspace if pack else Path.cwd()
         frozen = Frozen(folder, pack.injects if pack else {}, None)
         log = RunLog(scratch / "session.jsonl")
-        log.append("start", limits=Limits(max_cost=budget).over({}), overrides={})
+        log.append(
+            "start",
+            limits=Limits(max_cost=budget, max_input_bytes=max_input_bytes).over({}),
+            overrides={},
+        )
+        handoff = Handoff(plan, log.state.limits["max_input_bytes"])
         turns = Turns(gate, context, log)
-        tasks = Tasks(context, log, turns, standalone.host_env, folder, frozen, capabilities)
+        tasks = Tasks(
+            context, log, turns, standalone.host_env, folder, frozen, capabilities, handoff
+        )
         ending = once.run_plan(plan, tasks)
         reason = context.mask.text(ending.reason)
     valid = ending.outcome == "finished"

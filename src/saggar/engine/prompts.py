@@ -1,10 +1,8 @@
 """What an agent is told."""
 
-import json
 import re
 
 from saggar.engine import history
-from saggar.engine.graph import Inputs
 from saggar.engine.log import RunState
 from saggar.engine.workspace import ESCALATION, RESULTS, TASK_RESULT
 from saggar.pack.model import Pack
@@ -36,7 +34,7 @@ If the goal cannot be pursued without a person, write {{"reason": "..."}} to {ES
 """
 
 
-def for_proposal(pack: Pack, state: RunState, steer: str, inputs: Inputs) -> str:
+def for_proposal(pack: Pack, state: RunState, steer: str, inputs: str) -> str:
     parts = {
         "GOAL": pack.goal.strip() or "Improve the score.",
         "STATUS": _status(pack, state),
@@ -46,13 +44,13 @@ def for_proposal(pack: Pack, state: RunState, steer: str, inputs: Inputs) -> str
     prompt = re.sub(r"\{\{(GOAL|STATUS|STEER)\}\}", lambda found: parts[found[1]], method)
     if parts["STEER"] and "{{STEER}}" not in method:
         prompt += f"\n\n{parts['STEER']}"
-    return prompt.rstrip() + "\n" + _inputs_section(inputs)
+    return prompt.rstrip() + "\n" + inputs
 
 
-def for_task(task: Task, inputs: Inputs) -> str:
+def for_task(task: Task, inputs: str) -> str:
     fields = f", with the fields {', '.join(task.emits)}" if task.emits else ""
     return (
-        f"{task.prompt}\n{_inputs_section(inputs)}\n## Result\n\nWhen you are done, write your "
+        f"{task.prompt}\n{inputs}\n## Result\n\nWhen you are done, write your "
         f"result to {TASK_RESULT} in the current folder, as one JSON object{fields}.\n"
     )
 
@@ -69,9 +67,3 @@ def _status(pack: Pack, state: RunState) -> str:
     if frozen := {file.within or path for path, file in pack.injects.items() if file.frozen}:
         lines.append(f"These are frozen, and edits are undone: {', '.join(sorted(frozen)[:20])}.")
     return "\n".join([*lines, "", history.table(state.rows[-_RECENT_ROWS:]).rstrip()])
-
-
-def _inputs_section(inputs: Inputs) -> str:
-    if not inputs:
-        return ""
-    return f"\n## Outputs of earlier tasks\n\n{json.dumps(inputs, ensure_ascii=False)}\n"

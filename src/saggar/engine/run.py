@@ -29,6 +29,7 @@ def run(
     max_cost: float | None = None,
     max_time: float | None = None,
     early_stop: bool | None = None,
+    max_input_bytes: int | None = None,
     resume: bool = False,
     fresh: bool = False,
     state_dir: str | os.PathLike[str] | None = None,
@@ -47,7 +48,11 @@ def run(
     """
     progress, offered = progress or Progress(), frozenset(capabilities)
     limits = Limits(
-        1 if rehearse and iterations is None else iterations, max_cost, max_time, early_stop
+        1 if rehearse and iterations is None else iterations,
+        max_cost,
+        max_time,
+        early_stop,
+        max_input_bytes,
     )
     folder = StateFolder.of(pack, Path(state_dir) if state_dir else None)
     if resume and (fresh or rehearse):

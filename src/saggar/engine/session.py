@@ -9,6 +9,7 @@ from saggar.engine import once, pack_copy
 from saggar.engine.context import Context
 from saggar.engine.ending import Ending
 from saggar.engine.gate import Gate
+from saggar.engine.handoff import Handoff
 from saggar.engine.incumbent import Incumbent
 from saggar.engine.judge import Judge
 from saggar.engine.limits import Limits
@@ -140,6 +141,7 @@ class Session:
             workspace.folder,
             workspace.frozen,
             self.capabilities,
+            Handoff(pack.plan, self.log.state.limits["max_input_bytes"]),
         )
         if not pack.plan.is_loop:
             return once.run_plan(pack.plan, tasks)

@@ -1,9 +1,11 @@
 """Making the workspace, and telling one that saggar made from anyone else's folder."""
 
+import contextlib
 import json
 import os
 import shlex
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,9 +15,10 @@ from saggar.engine.dot_git import BRANCH, MARKER, NO_PROGRAMS, refs_git
 from saggar.engine.shell import run_shell
 from saggar.engine.source import Source, hide_from_enclosing_repository
 from saggar.engine.state_folder import StateFolder
+from saggar.engine.workspace import strays
 from saggar.pack.host_env import inherited
 from saggar.pack.injects import InjectedFile
-from saggar.pack.model import Component, Pack
+from saggar.pack.model import STATE_FOLDER, Component, Pack
 from saggar.system import files
 from saggar.system.errors import Failed, Refused
 from saggar.system.git import Git, GitError
@@ -45,9 +48,38 @@ class Marker:
 
 def set_up(pack: Pack, state: StateFolder, context: Context) -> None:
     """Make each repository of the workspace that is missing or out of date."""
+    if pack.manifest.composite:
+        _claim_top(pack, state, context)
     for component in pack.components:
         Setup(pack, component, state, context).ensure()
     hide_from_enclosing_repository(pack.workspace, context.environ)
+
+
+def _claim_top(pack: Pack, state: StateFolder, context: Context) -> None:
+    """An empty repository at a composite's top keeps an agent's git from finding the user's."""
+    top, sign = pack.workspace, pack.workspace / ".git" / "saggar-composite"
+    is_ours = sign.exists() or any(Marker.read(top / each.place) for each in pack.components)
+    if (
+        not is_ours
+        and top.exists()
+        and (top.is_file() or any(top.glob("[!.]*")) or Marker.read(top))
+    ):
+        raise _not_ours(top)
+    files.write_atomically(sign, b"")
+    Git.sealed(top)("init", "--template=")
+    if found := list(strays(pack, top)):
+        archive = state.unused("archive/strays-{}")
+        for path in found:
+            (archive / path.relative_to(top)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, archive / path.relative_to(top))
+        context.progress.note(f"Files outside every component have been moved to {archive}.")
+
+
+def _not_ours(folder: Path) -> Refused:
+    return Refused(
+        f"The workspace {folder} holds files that saggar did not put there, and a run would "
+        "overwrite them. Move them away, or name another [workspace].dir."
+    )
 
 
 @dataclass(frozen=True)
@@ -66,9 +98,14 @@ class Setup:
         folder = self.component.source_folder
         if folder is None or not folder.is_dir():
             return None
-        states = (self.state, StateFolder.of(self.pack, None))
-        ours = [self.pack.workspace, *(state.path for state in states if state.is_ours)]
-        return Source.at(folder, self.context.environ, ours)
+        return Source.at(folder, self.context.environ, self._run_folders)
+
+    @property
+    def _run_folders(self) -> list[Path]:
+        packs = (self.pack.folder, self.component.folder)
+        states = [self.state, *(StateFolder(folder / STATE_FOLDER) for folder in packs)]
+        workspaces = [self.pack.workspace, self.component.own_workspace]
+        return [*workspaces, *(state.path for state in states if state.is_ours)]
 
     def ensure(self) -> None:
         under_way = self.state.path / f"setting-up-{self.folder.name}"
@@ -78,10 +115,7 @@ class Setup:
             return
         if self.folder.is_file() or (self.folder.exists() and any(self.folder.iterdir())):
             if not (marker or under_way.exists()):
-                raise Refused(
-                    f"The workspace {self.folder} holds files that saggar did not put there, and "
-                    "a run would overwrite them. Move them away, or name another [workspace].dir."
-                )
+                raise _not_ours(self.folder)
             self._set_aside()
         under_way.touch()
         files.remove(self.folder)
@@ -98,7 +132,7 @@ class Setup:
         marker = Marker.read(self.folder)
         if marker is None or refs_git(self.folder).ask("rev-parse", "HEAD") == marker.base:
             return None
-        if source := self.source:
+        if (source := self.source) and not self.component.source_is_a_copy:
             return source.command_to_fetch(self.folder, marker.base, cloned=marker.cloned)
         there = shlex.quote(str(self.folder))
         if marker.cloned:
@@ -183,14 +217,11 @@ class Setup:
             source.copy_to(self.folder)
 
     def _run_setup_cmd(self, command: str) -> None:
-        ran = run_shell(
-            self.context,
-            command,
-            cwd=self.component.folder,
-            env=inherited(self.context.environ),
-            timeout=None,
-            keep_services=True,
-        )
+        with self._setup_folder() as folder:
+            env = inherited(self.context.environ)
+            ran = run_shell(
+                self.context, command, cwd=folder, env=env, timeout=None, keep_services=True
+            )
         if ran.failure:
             raise Failed(ran.explain("[workspace].setup_cmd"))
         dot_git = self.folder / ".git"
@@ -201,6 +232,26 @@ class Setup:
                 f"[workspace].setup_cmd made {self.folder} part of another git repository, which "
                 "saggar would then change. Have it run `git clone` instead."
             )
+
+    @contextlib.contextmanager
+    def _setup_folder(self) -> Iterator[Path]:
+        """A domain's command makes the domain's own workspace, which may be in use. So it runs
+        in a copy of that pack, beside it so that `../` means the same, and the result is moved."""
+        folder, made = self.component.folder, self.component.own_workspace
+        if self.component.place == ".":
+            yield folder
+            return
+        if not made.is_relative_to(folder):
+            raise Refused(f"As a component with setup_cmd, {folder} needs its workspace inside it.")
+        copy = folder.with_name(f".{folder.name}-for-{self.pack.folder.name}")
+        files.remove(copy)
+        try:
+            files.copy_tree(folder, copy, without=self._run_folders)
+            yield copy
+            if files.is_real_folder(copy / made.relative_to(folder)):
+                shutil.move(copy / made.relative_to(folder), self.folder)
+        finally:
+            files.remove(copy)
 
     def _clone(self, origin: str, ref: str | None) -> None:
         git = Git.as_user(self.component.folder, self.context.environ)
@@ -217,7 +268,7 @@ class Setup:
             git("checkout", "-q", "--detach", commit)
 
     def _warn_of_uncommitted(self, source: Source) -> None:
-        own = {self.pack.folder / name for name in (*self.pack.files, "STEER.md")}
+        own = {(self.pack.folder / name).resolve() for name in (*self.pack.files, "STEER.md")}
         if left := [path for path in source.uncommitted() if path not in own]:
             self.context.progress.warn(
                 f"The workspace is a clone, so it lacks uncommitted changes to "

@@ -32,7 +32,7 @@ class Source:
     def version(self, ref: str | None) -> str:
         if self.head():
             return self.git.ask("rev-parse", "--verify", "--end-of-options", ref or "HEAD") or ""
-        stamps = [(str(p), p.lstat().st_size, p.lstat().st_mtime_ns) for p in self._files()]
+        stamps = [(str(p), p.lstat().st_size, p.lstat().st_mtime_ns) for p in self.files()]
         return digest(ascii(stamps).encode())
 
     def uncommitted(self) -> list[Path]:
@@ -41,7 +41,7 @@ class Source:
         return [path for path in paths if not self._is_ours(path)]
 
     def copy_to(self, target: Path) -> None:
-        for path in self._files():
+        for path in self.files():
             copy = target / path.relative_to(self.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, copy, follow_symlinks=False)
@@ -65,7 +65,7 @@ class Source:
         prefix = self.git.ask("rev-parse", "--show-prefix")
         return [f"--directory={prefix}"] if prefix else []
 
-    def _files(self) -> list[Path]:
+    def files(self) -> list[Path]:
         listed = self.git.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         paths = [self.folder / name for name in (listed or "").split("\0") if name]
         paths = paths or list(files.walk(self.folder, without=self.without))

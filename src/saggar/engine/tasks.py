@@ -1,6 +1,5 @@
 """Running the tasks that a pack's author writes: command, evaluate, agent and top_k."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from saggar.agents.turn import Turn
 from saggar.engine import limits, outputs, prompts
 from saggar.engine.context import Context
 from saggar.engine.frozen import Frozen
-from saggar.engine.graph import Inputs, Scheduler, TaskResult
+from saggar.engine.graph import Results, Scheduler, TaskResult, passed_outputs
+from saggar.engine.handoff import Delivery, Handoff
 from saggar.engine.log import RunLog
-from saggar.engine.shell import ENV_VALUE_LIMIT, HostShell
+from saggar.engine.shell import HostShell
 from saggar.engine.turns import Turns
 from saggar.engine.workspace import TASK_RESULT
 from saggar.pack.document import SIZE_LIMIT
@@ -33,15 +33,16 @@ class Tasks:
     folder: Path
     frozen: Frozen
     capabilities: frozenset[str]
+    handoff: Handoff
 
     def scheduler(
-        self, execute: Callable[[Task, Inputs], TaskResult], iteration: int | None
+        self, execute: Callable[[Task, Results], TaskResult], iteration: int | None
     ) -> Scheduler:
         """`iteration` is None for tasks that run once."""
 
-        def announce_and_execute(task: Task, inputs: Inputs) -> TaskResult:
+        def announce_and_execute(task: Task, results: Results) -> TaskResult:
             self.context.progress.phase(task.name)
-            return execute(task, inputs)
+            return execute(task, results)
 
         def record(task: Task, result: TaskResult) -> None:
             mask = self.context.mask
@@ -58,43 +59,44 @@ class Tasks:
 
         return Scheduler(announce_and_execute, record, self.capabilities)
 
-    def execute(self, task: Task, inputs: Inputs) -> TaskResult:
+    def execute(self, task: Task, results: Results) -> TaskResult:
         if task.kind == "top_k":
-            return outputs.top_k(task, inputs)
+            chosen = outputs.top_k(task, passed_outputs(task, results))
+            return self.handoff.collected(task, chosen, self.folder)
         with files.scratch_folder(self.context.scratch) as scratch:
             folder = self.folder
             if task.isolation:
                 folder = scratch / "workspace"
                 files.copy_tree(self.folder, folder, without=[self.context.scratch.parent])
             self.frozen.at(folder).put_back()
-            if task.kind == "agent":
-                return self._agent(task, inputs, folder)
-            return self._command(task, inputs, folder, scratch)
+            run = self._agent if task.kind == "agent" else self._command
+            with self.handoff.delivered(task, results, folder, scratch) as delivery:
+                result = run(task, delivery, folder)
+            return self.handoff.collected(task, result, folder)
 
-    def _command(self, task: Task, inputs: Inputs, folder: Path, scratch: Path) -> TaskResult:
+    def _command(self, task: Task, delivery: Delivery, folder: Path) -> TaskResult:
         assert task.command and self.host_env
-        text = json.dumps(inputs)
-        (scratch / "inputs.json").write_text(text)
-        variables = {"CRUCIBLE_TASK": task.name, "CRUCIBLE_INPUTS_FILE": f"{scratch}/inputs.json"}
-        if len(text) <= ENV_VALUE_LIMIT:
-            variables["CRUCIBLE_INPUTS"] = text
+        variables = {"CRUCIBLE_TASK": task.name, **delivery.variables}
         shell = HostShell(self.context, self.host_env)
         ran = shell.run(task.command, cwd=folder, variables=variables, timeout=task.timeout)
         if ran.failure:
             return TaskResult("fail", reason=ran.explain("its command"))
         return outputs.judged(task, ran.last_line, "the last line that it prints")
 
-    def _agent(self, task: Task, inputs: Inputs, folder: Path) -> TaskResult:
+    def _agent(self, task: Task, delivery: Delivery, folder: Path) -> TaskResult:
         result_file = folder / TASK_RESULT
         for pause in (*_PAUSES_BEFORE_RETRY, None):
             if spent := limits.exhausted(self.log):
                 return TaskResult("blocked", reason=spent, unmeasured="budget")
             files.remove(result_file)
-            turn = self.turns.take(task, prompts.for_task(task, inputs), folder)
+            turn = self.turns.take(
+                task, prompts.for_task(task, delivery.for_prompt), folder, delivery.variables
+            )
             if turn.outcome not in TRANSIENT or pause is None:
                 break
             time.sleep(pause)
         if turn.outcome != "done":
+            files.remove(result_file)
             return failed_turn(turn)
         if result_file.is_file():
             with result_file.open("rb") as file:

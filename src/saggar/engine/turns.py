@@ -39,15 +39,18 @@ class Turns:
     def table(self) -> manifest.Agent:
         return self.gate.roster.agent
 
-    def take(self, task: Task, prompt: str, folder: Path) -> Turn:
+    def take(self, task: Task, prompt: str, folder: Path, variables: Mapping[str, str]) -> Turn:
         mask = self.context.mask
         prompt = mask.text(prompt).replace("\0", "")
+        env = {**inherited(self.context.environ), **self.table.env, **variables}
         take = self._by_command if self.table.backend == "command" else self._by_cli
         with files.scratch_folder(self.context.scratch) as scratch:
-            turn = take(task, prompt, folder, scratch)
+            turn = take(task, prompt, folder, scratch, env)
         return turn if turn.outcome == "done" else replace(turn, text=mask.text(turn.text))
 
-    def _by_command(self, task: Task, prompt: str, folder: Path, scratch: Path) -> Turn:
+    def _by_command(
+        self, task: Task, prompt: str, folder: Path, scratch: Path, env: dict[str, str]
+    ) -> Turn:
         assert self.table.agent_cmd
         data = prompt.encode()
         files.write_atomically(scratch / "prompt.md", data, sync=False)
@@ -65,7 +68,7 @@ class Turns:
             self.context,
             self.table.agent_cmd,
             cwd=folder,
-            env=self._environment | {name: value for name, value in variables.items() if value},
+            env=env | {name: value for name, value in variables.items() if value},
             timeout=self.table.timeout,
             silence=self.table.idle_timeout,
         )
@@ -75,7 +78,9 @@ class Turns:
         self.log.append("budget", task=task.name, outcome=turn.outcome, **asdict(turn.usage))
         return turn
 
-    def _by_cli(self, task: Task, prompt: str, folder: Path, scratch: Path) -> Turn:
+    def _by_cli(
+        self, task: Task, prompt: str, folder: Path, scratch: Path, env: dict[str, str]
+    ) -> Turn:
         harness, model, effort = casting(task, self.table)
         target, version = self.gate.before_turn(harness, self.log)
         assert target.adapter and target.executable
@@ -93,7 +98,7 @@ class Turns:
         agent = Agent(
             target.adapter,
             target.executable,
-            self._environment,
+            env,
             self.table.timeout,
             self.table.idle_timeout,
             watch=self.context.watch,
@@ -151,7 +156,3 @@ class Turns:
                 replace(request, prompt=f"{request.prompt}\n{cue}", model=model)
             )
         return replace(turn, usage=replace(turn.usage, cost_usd=0.0))
-
-    @property
-    def _environment(self) -> dict[str, str]:
-        return inherited(self.context.environ) | self.table.env

@@ -1,7 +1,7 @@
 """The repositories that an agent works in, kept and discarded together."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
 from saggar.engine.context import Context
@@ -13,10 +13,22 @@ from saggar.system import files
 RESULTS = "RESULTS.md"
 ESCALATION = "ESCALATION.json"
 TASK_RESULT = "PLAN_TASK_RESULT.json"
+_ENGINE_FILES = (RESULTS, ESCALATION, TASK_RESULT)
 
 Trees = dict[str, str]
 """A git tree for each repository, by its place in the workspace."""
 Commits = dict[str, str]
+
+
+def strays(pack: Pack, top: Path) -> Iterator[Path]:
+    """What lies in a composite's workspace outside every component, where no commit can hold it."""
+    if pack.manifest.composite and files.is_real_folder(top):
+        names = [*(each.place for each in pack.components), *pack.injects, *_ENGINE_FILES, ".git"]
+        known = {top / name for name in names}
+        parents = {parent for path in known for parent in path.parents}
+        for folder in sorted(each for each in parents if each.is_relative_to(top)):
+            if files.is_real_folder(folder) and known.isdisjoint([folder, *folder.parents]):
+                yield from set(folder.iterdir()) - known - parents
 
 
 class Workspace:
@@ -30,11 +42,12 @@ class Workspace:
     ) -> None:
         self.folder = folder
         self.frozen = Frozen(folder, pack.injects, residents)
+        self._pack = pack
         self._injects = pack.injects
         self._stores = stores
         self._context = context
         unversioned = [PurePosixPath(path) for path in self.frozen.files]
-        unversioned += map(PurePosixPath, (RESULTS, ESCALATION, TASK_RESULT))
+        unversioned += map(PurePosixPath, _ENGINE_FILES)
         self._repositories = {
             place: Repository(
                 folder / place,
@@ -79,9 +92,11 @@ class Workspace:
         ]
 
     def snapshot(self) -> Trees:
+        self._remove_strays()
         return {place: each.snapshot() for place, each in self._repositories.items()}
 
     def restore(self, trees: Trees) -> None:
+        self._remove_strays()
         for place, repository in self._repositories.items():
             repository.restore(trees[place])
         self.frozen.put_back()
@@ -113,3 +128,11 @@ class Workspace:
                 repository.write_diff(old[place], new[place], prefix, part)
                 with part.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
                     diff.writelines(map(self._context.mask.text, lines))
+
+    def _remove_strays(self) -> None:
+        """Left in place, they would count in a reading and be in no keep."""
+        files.make_real_folders(self.folder.parent, Path(self.folder.name))
+        for path in list(strays(self._pack, self.folder)):
+            files.remove(path)
+            if path.name != "__pycache__":
+                self._context.warn_once(f"{path.name} is outside every component, and was removed.")

@@ -13,7 +13,8 @@ def inheritance(edition: editions.Edition) -> Iterator[str]:
         yield (
             f"This pack is edition {edition.number}, so its commands inherit saggar's whole "
             "environment, credentials included. Move it to edition "
-            f"{editions.FIRST_WITH_DECLARED_ENV.number}, which passes only declared variables."
+            f"{editions.FIRST_WITH_DECLARED_ENV.number}, which passes only declared variables: "
+            "`saggar migrate --verify` finds them."
         )
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from saggar.pack import editions
 from saggar.pack.fields import Table
 from saggar.pack.problems import Problem, explain
-from saggar.pack.toml_lines import Location, key_lines
+from saggar.pack.toml_lines import key_lines, line_of
 from saggar.system.errors import Refused
 from saggar.system.jsondata import Json, parse_object
 from saggar.system.text import decode_document
@@ -98,7 +98,7 @@ class Document:
     def refusal(self, problems: list[Problem]) -> Refused:
         lines = key_lines(self.toml)
         placed = sorted(
-            ((_line_of(problem.location, lines), problem) for problem in problems[:_MOST_SHOWN]),
+            ((line_of(problem.location, lines), problem) for problem in problems[:_MOST_SHOWN]),
             key=lambda pair: pair[0],
         )
         return Refused(
@@ -107,12 +107,6 @@ class Document:
                 for line, problem in placed
             )
         )
-
-
-def _line_of(location: Location, lines: dict[Location, int]) -> int:
-    while location and location not in lines:
-        location = location[:-1]
-    return lines.get(location, 0)
 
 
 def _syntax_error(path: Path, text: str, error: ValueError, language: str) -> str:

@@ -8,19 +8,22 @@ class Edition:
     number: int
     adds: str
     declared_env: bool
+    declared_inputs: bool
     plan_version: int
 
 
 EDITIONS = {
     edition.number: edition
     for edition in (
-        Edition(1, "host commands inherit saggar's environment", False, 1),
-        Edition(2, "host commands get only declared variables", True, 1),
+        Edition(1, "host commands inherit saggar's environment", False, False, 1),
+        Edition(2, "host commands get only declared variables", True, False, 1),
+        Edition(3, "tasks get only declared inputs", True, True, 2),
     )
 }
 DEFAULT = EDITIONS[1]
 NEWEST = EDITIONS[max(EDITIONS)]
 FIRST_WITH_DECLARED_ENV = next(edition for edition in EDITIONS.values() if edition.declared_env)
+FIRST_WITH_DECLARED_INPUTS = next(each for each in EDITIONS.values() if each.declared_inputs)
 
 
 def edition_of(value: object) -> Edition:

@@ -4,6 +4,7 @@ import graphlib
 import itertools
 from collections.abc import Iterator, Sequence
 
+from saggar.pack.editions import FIRST_WITH_DECLARED_INPUTS
 from saggar.pack.plan import Plan
 from saggar.pack.problems import Problem
 from saggar.pack.task import Task
@@ -30,7 +31,12 @@ def problems_in(plan: Plan) -> list[Problem]:
         index = [task.name for task in plan.tasks].index(cycle[0])
         message = f"makes a cycle: {' -> '.join(cycle)}. Remove one of these dependencies."
         return [Problem(("task", index, "depends_on"), message)]
-    return [*_sessions(plan, ancestors), *_engine_tasks(plan, ancestors), *_result(plan, ancestors)]
+    return [
+        *_inputs(plan),
+        *_sessions(plan, ancestors),
+        *_engine_tasks(plan, ancestors),
+        *_result(plan, ancestors),
+    ]
 
 
 def ancestry(tasks: Sequence[Task]) -> Ancestry:
@@ -62,6 +68,32 @@ def _naming(plan: Plan) -> Iterator[Problem]:
     if plan.result and plan.result not in stages:
         hint = suggestion(plan.result, stages)
         yield Problem(("result",), f"names {plan.result!r}, which is no task.{hint}")
+
+
+def _inputs(plan: Plan) -> Iterator[Problem]:
+    emits = {task.name: task.emits for task in plan.tasks}
+    for index, task in enumerate(plan.tasks):
+        where = ("task", index, "inputs")
+        if "inputs" in task.model_fields_set and not plan.edition.declared_inputs:
+            needed = FIRST_WITH_DECLARED_INPUTS
+            yield Problem(
+                where,
+                f"needs edition {needed.number} at the top of the manifest, and in a plan file "
+                f"version = {needed.plan_version}.",
+            )
+            continue
+        for name, (producer, field) in zip(
+            task.inputs, map(task.origin_of, task.inputs), strict=True
+        ):
+            if name == "_index":
+                yield Problem(where, "has the name '_index', which is the index's. Rename it.")
+            elif producer not in task.depends_on:
+                yield Problem(
+                    where, f"reads {producer!r}, which is not in depends_on. Add it there."
+                )
+            elif field not in emits[producer]:
+                hint = suggestion(field, emits[producer]) or " Add it to that task's emits."
+                yield Problem(where, f"reads {field!r}, which {producer!r} does not emit.{hint}")
 
 
 def _sessions(plan: Plan, ancestors: Ancestry) -> Iterator[Problem]:

@@ -10,6 +10,7 @@ from saggar.pack.fields import (
     Duration,
     Effort,
     InnerPath,
+    Name,
     Table,
     Text,
     any_case,
@@ -172,8 +173,28 @@ class Workflow(Table):
     """The task whose output is the result. In a loop, its `decide`."""
     env: Declarations | None = None
     """Variables for command and evaluate tasks. Edition 2 and later."""
+    file: Text | None = None
+    """A Starlark file that makes the tasks."""
     task: list[Task] = []
-    """The tasks."""
+    """The tasks, in place of `file`."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.file and self.task:
+            raise ValueError("has both file and inline tasks. Keep one of them.")
+        return self
+
+
+class Composite(Table):
+    name: Text
+    """What to call it."""
+
+
+class Component(Table):
+    domain: Name
+    """The pack in `../DOMAIN/`, of which only `[repo]` and `[workspace]` are used."""
+    workspace_dir: Name | None = None
+    """Its folder in the workspace. The domain's name by default."""
 
 
 class Manifest(Table):
@@ -183,6 +204,10 @@ class Manifest(Table):
     """The rules that the pack runs under."""
     repo: Repo | None = None
     """The code to work on. A playbook, or a pack with `setup_cmd`, needs none."""
+    composite: Composite | None = None
+    """Makes the pack one of several repositories, in place of `[repo]`."""
+    component: list[Component] = []
+    """Two or more, for a composite."""
     workspace: Workspace = Field(default_factory=Workspace)
     """The copy of the code where the work is done."""
     agent: Agent = Field(default_factory=Agent)

@@ -24,9 +24,13 @@ class Component:
     """Relative to the workspace: "." for a pack's only repository."""
     folder: Path
     """Where its manifest is, and its relative paths start."""
+    own_workspace: Path
+    """Where that manifest puts its workspace, and so what its `setup_cmd` makes."""
     repo: Repo | None
     setup_cmd: str | None
     injects: tuple[InjectedFile, ...]
+    source_is_a_copy: bool = False
+    """The source is not the user's own folder, so kept work does not belong there."""
 
     @property
     def source_folder(self) -> Path | None:
@@ -44,6 +48,8 @@ class Pack:
     plan_source: Json = field(repr=False)
     workspace: Path
     components: tuple[Component, ...] = field(repr=False)
+    own_injects: tuple[InjectedFile, ...] = field(repr=False)
+    """A composite's, beside those of its components."""
     goal: str
     method: str | None = field(repr=False)
     files: Mapping[str, bytes] = field(repr=False)
@@ -60,7 +66,7 @@ class Pack:
             str(PurePosixPath(component.place, file.target)): file
             for component in self.components
             for file in component.injects
-        }
+        } | {file.target: file for file in self.own_injects}
 
     @property
     def host_commands(self) -> dict[str, list[str]]:

@@ -75,13 +75,20 @@ def read_plan(path: Path, pack: Pack | None = None) -> StandalonePlan:
     file = document.validate(PlanFile)
     budget = file.budget.usd if file.budget else None
     plan = Plan(edition, file.type, tuple(file.task), file.result, budget)
-    document.refuse_if(graph_rules.problems_in(plan))
+    oldest_alike = next(e for e in editions.EDITIONS.values() if e.plan_version == file.version)
+    document.refuse_if(graph_rules.problems_in(replace(plan, edition=oldest_alike)))
     return StandalonePlan(plan, HostEnv.declared("workflow", declared, edition))
 
 
 def _version_problems(version: object, edition: editions.Edition) -> list[Problem]:
     known = sorted({each.plan_version for each in editions.EDITIONS.values()})
-    if version not in known:
+    if not isinstance(version, int) or version not in known:
         supported = ", ".join(map(str, known))
         return [Problem(("version",), f"is {version!r}. This saggar reads versions {supported}.")]
+    if version > edition.plan_version:
+        needed = next(e.number for e in editions.EDITIONS.values() if e.plan_version == version)
+        message = (
+            f"is {version}, which needs edition {needed}. Give --manifest a pack of that edition."
+        )
+        return [Problem(("version",), message)]
     return []

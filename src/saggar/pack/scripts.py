@@ -45,7 +45,7 @@ def run_in_place(pack: Pack, command: str) -> list[str]:
 
 def never_injected(pack: Pack, workspace: Path) -> Iterator[str]:
     """Programs that a command expects in the workspace, and that are only in the pack."""
-    for key, command in _keyed_commands(pack):
+    for key, command in keyed_commands(pack):
         for path in named_files(command or "", pack.folder):
             name = os.path.relpath(path, pack.folder)
             relative = name in map(os.path.normpath, words(command or ""))
@@ -69,7 +69,7 @@ def why_unrunnable(command: str, folder: Path) -> str | None:
 def unrunnable(pack: Pack) -> Iterator[Problem]:
     """Injected scripts that a command starts, and that cannot start."""
     injects = pack.injects
-    for key, command in _keyed_commands(pack):
+    for key, command in keyed_commands(pack):
         program = _program(command or "")
         if program and (file := injects.get(os.path.normpath(program))):
             name = os.path.relpath(file.source, pack.folder)
@@ -77,7 +77,7 @@ def unrunnable(pack: Pack) -> Iterator[Problem]:
                 yield Problem(key, f"runs {name}, which {fault}")
 
 
-def _keyed_commands(pack: Pack) -> Iterator[tuple[Location, str | None]]:
+def keyed_commands(pack: Pack) -> Iterator[tuple[Location, str | None]]:
     manifest = pack.manifest
     if manifest.agent.backend == "command":
         yield ("agent", "agent_cmd"), manifest.agent.agent_cmd

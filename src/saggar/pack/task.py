@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from saggar.pack.fields import Direction, Duration, Effort, Name, Table, Text, any_case
+from saggar.pack.fields import Direction, Duration, Effort, InnerPath, Name, Table, Text, any_case
 
 _REQUIRED_KEYS = {
     "command": ("command",),
@@ -18,7 +18,7 @@ _OPTIONAL_KEYS = {
     "evaluate": ("threshold", "direction", "timeout"),
     "agent": ("harness", "model", "effort", "session"),
     "top_k": (),
-    "engine": ("source", "session"),
+    "engine": ("source", "harness", "model", "effort", "session"),
 }
 _KIND_KEYS = {key for keys in (*_REQUIRED_KEYS.values(), *_OPTIONAL_KEYS.values()) for key in keys}
 
@@ -45,6 +45,10 @@ class Task(Table):
     """Run in a throwaway copy of the workspace, beside other isolated tasks."""
     emits: list[Text] = []
     """Fields that a passing output must have."""
+    emits_files: list[InnerPath] = []
+    """Files that it must leave. Its descendants find them under `inputs/NAME/`, read-only."""
+    inputs: dict[Name, Text] = {}
+    """All that it receives from its dependencies, as `name = "producer.field"`. Edition 3 on."""
     stage: Annotated[Literal["iteration", "epilogue"], any_case()] = "iteration"
     """An epilogue task runs once after the loop, on the last keep, as advice."""
 
@@ -61,11 +65,11 @@ class Task(Table):
     prompt: Text | None = None
     """agent: what to do."""
     harness: Text | None = None
-    """agent: the adapter, in place of the pack's."""
+    """agent, propose: the adapter, in place of the pack's."""
     model: Text | None = None
-    """agent: the model, in place of the pack's."""
+    """agent, propose: the model, in place of the pack's."""
     effort: Effort | None = None
-    """agent: the reasoning effort, in place of the pack's."""
+    """agent, propose: the reasoning effort, in place of the pack's."""
     session: Name | None = None
     """agent, propose: tasks with one session continue one conversation."""
     op: Annotated[Literal["propose", "apply", "measure", "grade", "decide"], any_case()] | None = (
@@ -94,8 +98,11 @@ class Task(Table):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        if self.op and self.session and self.op != "propose":
-            raise ValueError(f"{self.name!r} is no agent turn. Remove session.")
+        for key in _OPTIONAL_KEYS["agent"]:
+            if getattr(self, key) and not self.is_turn:
+                raise ValueError(f"{self.name!r} is no agent turn. Remove {key}.")
+        if self.inputs and not (self.command or self.is_turn):
+            raise ValueError(f"{self.name!r} runs no command or agent. Remove inputs.")
         if self.source and self.op not in ("grade", "decide"):
             raise ValueError(f"{self.name!r} is no grade or decide. Remove source.")
         if self.isolation and (self.session or self.op):
@@ -107,6 +114,13 @@ class Task(Table):
             raise ValueError(f"{self.name!r} has no inputs to choose from. Add depends_on.")
         return self
 
+    def origin_of(self, input_name: str) -> tuple[str, str]:
+        """The producer and the field. Either may hold dots, so the dependencies tell them apart."""
+        reference = self.inputs[input_name]
+        fitting = [name for name in self.depends_on if reference.startswith(f"{name}.")]
+        producer = max(fitting, key=len, default=reference.partition(".")[0])
+        return producer, reference[len(producer) + 1 :]
+
     @property
     def is_turn(self) -> bool:
         return self.kind == "agent" or self.op == "propose"
@@ -114,3 +128,7 @@ class Task(Table):
     @property
     def reads_from(self) -> str | None:
         return self.source or (self.depends_on[0] if len(self.depends_on) == 1 else None)
+
+
+def keys_of(kind: str) -> set[str]:
+    return Task.model_fields.keys() - _KIND_KEYS | {*_REQUIRED_KEYS[kind], *_OPTIONAL_KEYS[kind]}

@@ -65,3 +65,10 @@ def _parts(key: str) -> list[str]:
         [(part, value)] = value.items()
         parts.append(part)
     return parts
+
+
+def line_of(location: Location, lines: dict[Location, int]) -> int:
+    """Of the key, or of the nearest one that holds it. 0 where there is none."""
+    while location and location not in lines:
+        location = location[:-1]
+    return lines.get(location, 0)

@@ -1,0 +1,1 @@
+"""Raises a pack's edition."""

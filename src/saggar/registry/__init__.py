@@ -1,0 +1,1 @@
+"""Stores packs by their content, and who approved them."""

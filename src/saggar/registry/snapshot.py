@@ -1,0 +1,88 @@
+"""A pack's folder as bytes, and as a folder again."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from saggar.engine.source import Source
+from saggar.pack.load import load_pack
+from saggar.pack.model import STATE_FOLDER, Pack
+from saggar.pack.reader import Reader
+from saggar.system import files
+from saggar.system.errors import Refused
+from saggar.system.jsondata import digest
+
+_SIZE_LIMIT = 256 << 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Paths start at the folder above the pack's, so that a composite's domains fit."""
+
+    manifest: str
+    blobs: dict[str, str]
+    executables: list[str]
+    repositories: dict[str, str]
+    """For each component whose [repo].path is not part of the pack, where that is."""
+
+    def encode(self) -> bytes:
+        return json.dumps(asdict(self), sort_keys=True).encode()
+
+
+def capture(pack: Pack) -> tuple[Listing, dict[str, bytes]]:
+    root = pack.folder.parent
+    folders = {pack.folder, *(component.folder for component in pack.components)}
+    without = [pack.workspace, *(component.own_workspace for component in pack.components)]
+    without += [folder / STATE_FOLDER for folder in folders]
+    paths = {Path(os.path.normpath(pack.folder / name)) for name in pack.files}
+    paths |= {file.source for file in pack.injects.values()}
+    for folder in folders:
+        paths |= {path for path in Source.at(folder, os.environ, without).files() if path.is_file()}
+    if outside := [path for path in paths if not path.is_relative_to(root)]:
+        raise Refused(
+            f"The pack reads {outside[0]}, which cannot be stored. Move it into the pack."
+        )
+    if sum(path.stat().st_size for path in paths) > _SIZE_LIMIT:
+        raise Refused(f"{pack.folder} holds over 256 MiB. Give the pack a folder of its own.")
+    contents = {str(path.relative_to(root)): path.read_bytes() for path in paths}
+    listing = Listing(
+        manifest=str(pack.path.relative_to(root)),
+        blobs={name: digest(data) for name, data in contents.items()},
+        executables=sorted(name for name in contents if (root / name).stat().st_mode & 0o100),
+        repositories={
+            component.place: str(source)
+            for component in pack.components
+            if (source := component.source_folder) and not any(map(source.is_relative_to, folders))
+        },
+    )
+    return listing, {digest(data): data for data in contents.values()}
+
+
+def restore(listing: Listing, blob: Callable[[str], bytes], root: Path) -> Pack:
+    """Make `root` hold exactly the stored files, beside the workspace and state of earlier runs."""
+    for name, wanted in listing.blobs.items():
+        path, data = root / name, blob(wanted)
+        files.make_real_folders(root, Path(name).parent)
+        if path.is_symlink() or not path.is_file() or path.read_bytes() != data:
+            files.remove(path)
+            files.write_atomically(path, data, sync=False)
+        path.chmod(0o755 if name in listing.executables else 0o644)
+    for path in list(_additions(listing, root)):
+        files.remove(path)
+    pack = load_pack(root / listing.manifest)
+    components = tuple(
+        replace(each, repo=each.repo.model_copy(update={"path": listing.repositories[each.place]}))
+        if each.repo and each.place in listing.repositories
+        else replace(each, source_is_a_copy=True)
+        for each in pack.components
+    )
+    return replace(pack, components=components)
+
+
+def _additions(listing: Listing, root: Path) -> Iterator[Path]:
+    reader = Reader(root / listing.manifest)
+    for path in files.walk(root, without=[reader.workspace, reader.folder / STATE_FOLDER]):
+        if str(path.relative_to(root)) not in listing.blobs:
+            yield path
