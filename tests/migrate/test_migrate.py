@@ -24,6 +24,7 @@ inject = [ "measure.sh" ]
 measure_cmd = './measure.sh'
 direction   = "lower"
 
+# Who proposes.
 [agent]
 backend = "command"
 agent_cmd = "true"
@@ -53,6 +54,7 @@ def test_the_score_survives_with_exactly_the_variables_that_matter(packs, monkey
     assert [line for line in after.splitlines() if line and line in MANIFEST.splitlines()] == [
         line for line in MANIFEST.splitlines() if line
     ]
+    assert "]\n\n# Who proposes.\n[agent]" in after
     assert cli("migrate", pack.folder, "--verify", "--write").returncode == 0
     assert manifest.read_text() == after
 

@@ -149,3 +149,11 @@ def test_a_whole_pack_is_rehearsed_in_scratch_state(packs):
     assert summary.rows[1]["reason"] == "no better than the best"
     assert "scripted" in pack.messages
     assert not (pack.state / "session.jsonl").exists()
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "pydantic_ai"])
+def test_a_rehearsal_inside_the_sandbox(packs, name):
+    count = 'echo "{\\"valid\\": true, \\"score\\": -$(ls | grep -c ^rehearsal-)}"'
+    pack = packs.make(measure=count, sandbox={"agent": True})
+    summary = pack.run(agent=name, agent_version=PINS[name], rehearse=True)
+    assert (summary.outcome, summary.best) == ("finished", -1), summary.reason

@@ -34,7 +34,7 @@ def staged(agent: Agent, script: Script, scratch: Path) -> Iterator[tuple[Agent,
             replace(
                 agent,
                 env={**env, **stage.env},
-                prefix=[*endpoint.loopback.prefix, *agent.prefix],
+                prefix=endpoint.loopback.prefix,
                 descriptors=endpoint.loopback.descriptors,
             ),
             stage.model or agent.adapter.cheapest_model,

@@ -34,7 +34,7 @@ _store = click.option(
 _projection = click.option(
     "--last-green",
     "projection",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="The projection, in place of DIR/last_green.json.",
 )
 

@@ -13,6 +13,7 @@ _COMMANDS = {
     "check": ("pack", "Check a pack, and try its judge."),
     "disclose": ("pack", "Say what a pack can reach."),
     "run": ("run", "Run a pack."),
+    "report": ("report", "Show a run's history, or write it as a page."),
     "migrate": ("migrate", "Raise a pack's edition."),
     "registry": ("registry", "Store, approve and run packs by their digest."),
     "schema": ("pack", "Print the manifest's JSON Schema, for editors."),

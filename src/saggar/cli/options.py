@@ -11,6 +11,7 @@ from saggar.system.durations import parse_duration
 
 Command = Callable[..., int | None]
 PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 state_dir = click.option(

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from saggar.cli import options, output
-from saggar.cli.progress import score, showing_progress
+from saggar.cli.progress import showing_progress
 from saggar.engine.check import check as check_pack
 from saggar.pack import disclosure
 from saggar.pack.model import Pack
 from saggar.pack.scaffold import write_starter
 from saggar.pack.schema import json_schema
+from saggar.report.wording import score
 
 
 @click.command(epilog=options.example("saggar init my-pack"))
@@ -40,17 +41,24 @@ def disclose(pack: Pack, as_json: bool) -> None:
         show_disclosure(disclosure.disclose(pack))
 
 
-@click.command(epilog=options.example("saggar check my-pack"))
+@click.command(epilog=options.example("saggar check my-pack --runs 10"))
 @options.pack_argument
+@click.option(
+    "--runs",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Measure N times, to see the noise.",
+)
 @options.state_dir
 @options.as_json
-def check(pack: Pack, state_dir: Path | None, as_json: bool) -> int:
+def check(pack: Pack, runs: int, state_dir: Path | None, as_json: bool) -> int:
     """Check a pack, and try its judge in a throwaway copy of the workspace."""
     disclosed = disclosure.disclose(pack)
     if not as_json:
         show_disclosure(disclosed)
     with showing_progress() as progress:
-        findings = check_pack(pack, state_dir, progress)
+        findings = check_pack(pack, state_dir, progress, runs)
     for warning in findings.warnings:
         output.warn(warning)
     if findings.failure:
@@ -63,6 +71,9 @@ def check(pack: Pack, state_dir: Path | None, as_json: bool) -> int:
             output.say(
                 f"Measured {measured}; {judge.direction} is better. {findings.reading.note}".strip()
             )
+        if spread := findings.spread:
+            low, high, deviation = (f"{spread[key]:.6g}" for key in ("min", "max", "stdev"))
+            output.say(f"{runs} readings run from {low} to {high}; standard deviation {deviation}.")
         if findings.selftest:
             good, bad = (score(statistics.fmean(each)) for each in findings.selftest.values())
             output.say(f"The selftest passed: good {good}, bad {bad}.")

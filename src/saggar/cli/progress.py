@@ -11,6 +11,7 @@ from saggar.cli import output
 from saggar.engine.history import why
 from saggar.engine.log import RunState
 from saggar.engine.progress import Progress
+from saggar.report.wording import against_baseline, score, spend
 from saggar.system.durations import format_duration
 from saggar.system.jsondata import Json
 from saggar.system.text import gist, one_line
@@ -33,23 +34,6 @@ def showing_progress() -> Iterator[Progress]:
         redirect_stderr=False,
     ):
         yield view
-
-
-def score(value: float | None) -> str:
-    return "-" if value is None else f"{value:.10g}"
-
-
-def against_baseline(best: float | None, baseline: float | None) -> str:
-    if best is None or baseline is None:
-        return f"best {score(best)}"
-    change = f", {(best - baseline) / abs(baseline):+.1%}" if baseline and best != baseline else ""
-    return f"best {score(best)} (baseline {score(baseline)}{change})"
-
-
-def spend(cost_usd: float | None, unpriced_turns: int) -> str:
-    if cost_usd is None:
-        return "cost unknown"
-    return f"{'at least ' if unpriced_turns else ''}${cost_usd:.2f}"
 
 
 def row_parts(row: Json) -> list[output.Part]:

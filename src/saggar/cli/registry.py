@@ -17,7 +17,7 @@ from saggar.system.jsondata import Json
 _STYLES = {"approved": "green", "unapproved": "yellow", "held": "red"}
 _database = click.option(
     "--db",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     envvar="SAGGAR_REGISTRY",
     default=default_path,
     help="The registry's file: SAGGAR_REGISTRY, or one in your data folder.",

@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from saggar.cli import options, output
-from saggar.cli.progress import against_baseline, showing_progress, spend
+from saggar.cli.progress import showing_progress
 from saggar.engine import run as engine
 from saggar.engine.gate import NotAdmitted
 from saggar.engine.limits import DEFAULT_ITERATIONS
 from saggar.engine.session import Interrupted
 from saggar.engine.summary import Summary
 from saggar.pack.model import Pack
+from saggar.report.wording import against_baseline, spend
 from saggar.system.errors import Failed
 from saggar.system.text import counted
 

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from saggar.canary.targets import target_of
+from saggar.engine.confinement import Confinement
 from saggar.engine.context import Context, open_context
 from saggar.engine.judge import Judge
 from saggar.engine.log import read_state
+from saggar.engine.noise import median_reading
 from saggar.engine.progress import Progress
 from saggar.engine.reading import Reading, better
 from saggar.engine.roster import Roster, not_installed
@@ -30,6 +32,7 @@ class Findings:
     warnings: list[str]
     reading: Reading | None = None
     selftest: dict[str, list[float]] = field(default_factory=dict)
+    spread: dict[str, float] | None = None
     failure: str | None = None
 
     def as_json(self) -> Json:
@@ -38,11 +41,12 @@ class Findings:
             "failure": self.failure,
             "warnings": self.warnings,
             "reading": self.reading and self.reading.as_json(),
+            "spread": self.spread,
             "selftest": self.selftest or None,
         }
 
 
-def check(pack: Pack, state_dir: Path | None, progress: Progress) -> Findings:
+def check(pack: Pack, state_dir: Path | None, progress: Progress, runs: int = 1) -> Findings:
     host_env.require(pack.host_envs.values(), os.environ)
     findings = Findings([*advice.inheritance(pack.edition), *advice.untested_judge(pack)])
     roster = Roster(pack.plan, pack.manifest.agent)
@@ -57,7 +61,7 @@ def check(pack: Pack, state_dir: Path | None, progress: Progress) -> Findings:
             if absent := list(scripts.never_injected(pack, workspace.folder)):
                 raise Failed("\n".join(absent))
             if pack.manifest.judge:
-                _try_judge(Judge.of(pack, context, workspace), commits, findings)
+                _try_judge(Judge.of(pack, context, workspace), commits, findings, runs)
     except Failed as failure:
         findings.failure = str(failure)
     return findings
@@ -69,9 +73,10 @@ def throwaway_workspace(
 ) -> Iterator[tuple[Context, Workspace, Commits]]:
     """A copy of what the next run would start from, or of the best of one that is under way."""
     folder = StateFolder.of(pack, state_dir)
+    confinement = Confinement.of(pack, folder.path)
     with (
         files.scratch_folder() as scratch,
-        open_context(scratch / "tmp", progress, pack.manifest.agent.env) as context,
+        open_context(scratch / "tmp", progress, pack.manifest.agent.env, confinement) as context,
     ):
         idle = False
         try:
@@ -92,11 +97,14 @@ def throwaway_workspace(
         yield context, workspace, workspace.adopt(save_changes=idle)
 
 
-def _try_judge(judge: Judge, commits: Commits, findings: Findings) -> None:
+def _try_judge(judge: Judge, commits: Commits, findings: Findings, runs: int) -> None:
     table = judge.table
     judge.shell.context.progress.phase("measure")
     try:
-        findings.reading = judge.measure_untouched("The reading")
+        readings = judge.measure_repeatedly("The reading", commits, runs)
+        findings.reading = median_reading(readings)
+        if runs > 1:
+            _note_spread([each.score or 0 for each in readings], judge, findings)
     except Failed as failure:
         if not table.skip_baseline:
             raise
@@ -112,6 +120,15 @@ def _try_judge(judge: Judge, commits: Commits, findings: Findings) -> None:
                 f"The selftest failed: the good control scores {good:g} and the bad one {bad:g}, "
                 f"where {table.direction} is better. Check the judge and [judge].direction."
             )
+
+
+def _note_spread(scores: list[float], judge: Judge, findings: Findings) -> None:
+    findings.spread = {"min": min(scores), "max": max(scores), "stdev": statistics.stdev(scores)}
+    if findings.spread["stdev"] and not judge.table.confirm:
+        findings.warnings.append(
+            "The judge is noisy, so a run would keep some changes by luck. "
+            "Add an empty [judge.confirm] table to have each win measured again."
+        )
 
 
 def _control_scores(

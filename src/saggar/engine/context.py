@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from saggar.engine.confinement import Confinement
 from saggar.engine.progress import Progress
 from saggar.system import files
 from saggar.system.masking import Mask
@@ -19,6 +20,7 @@ class Context:
     watch: Watch
     scratch: Path
     progress: Progress
+    confinement: Confinement | None
     _warned: set[str] = field(default_factory=set)
 
     def warn_once(self, message: str) -> None:
@@ -29,7 +31,10 @@ class Context:
 
 @contextlib.contextmanager
 def open_context(
-    scratch: Path, progress: Progress, pack_values: Mapping[str, str]
+    scratch: Path,
+    progress: Progress,
+    pack_values: Mapping[str, str],
+    confinement: Confinement | None,
 ) -> Iterator[Context]:
     """First stops what a killed execution with the same scratch folder left running."""
     scratch.mkdir(parents=True, exist_ok=True)
@@ -40,6 +45,8 @@ def open_context(
         (scratch / "files").mkdir(mode=0o700)
         environ = dict(os.environ)
         try:
-            yield Context(environ, Mask(environ, pack_values), watch, scratch / "files", progress)
+            yield Context(
+                environ, Mask(environ, pack_values), watch, scratch / "files", progress, confinement
+            )
         finally:
             files.remove(scratch / "files")

@@ -42,7 +42,7 @@ class Iteration:
         return self.tasks.scheduler(self._execute, number).run(self.pack.plan.stage("iteration"))
 
     def _execute(self, task: Task, results: Results) -> TaskResult:
-        result = self._dispatch(task, results)
+        result = self.perform(task, results)
         if task.is_turn and not task.isolation:
             self.touched.update(self.workspace.put_back_frozen())
             self._check_escalation()
@@ -52,7 +52,7 @@ class Iteration:
             self.tasks.handoff.collected(task, result, self.workspace.folder) if task.op else result
         )
 
-    def _dispatch(self, task: Task, results: Results) -> TaskResult:
+    def perform(self, task: Task, results: Results) -> TaskResult:
         match task.op:
             case "propose":
                 return self._propose(task, results)

@@ -6,7 +6,7 @@ from saggar.engine.context import Context
 from saggar.engine.log import RunState
 from saggar.engine.reading import EXAMPLE, Reading, parse_reading
 from saggar.engine.shell import HostShell, Ran
-from saggar.engine.workspace import Workspace
+from saggar.engine.workspace import Commits, Workspace
 from saggar.pack import manifest
 from saggar.pack.model import Pack
 from saggar.system.errors import Failed
@@ -61,6 +61,13 @@ class Judge:
                 f"[judge].measure_cmd is `{self.table.measure_cmd}`. {printed}"
             )
         return reading
+
+    def measure_repeatedly(self, what: str, commits: Commits, runs: int) -> list[Reading]:
+        readings = [self.measure_untouched(what)]
+        while len(readings) < runs:
+            self.workspace.reset(commits)
+            readings.append(self.measure_untouched(what))
+        return readings
 
     def stage(self, command: str) -> Ran:
         folder = self.workspace.folder

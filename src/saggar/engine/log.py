@@ -18,6 +18,7 @@ class RunState:
     limits: Json = field(default_factory=dict)
     overrides: Json = field(default_factory=dict)
     conversations: dict[str, Json] = field(default_factory=dict)
+    admissions: list[Json] = field(default_factory=list)
     rows: list[Json] = field(default_factory=list)
     best: Json = field(default_factory=dict)
     """The row of the last keep, or of the baseline."""
@@ -49,6 +50,9 @@ class RunState:
             self.spent_usd += record["cost_usd"] or 0.0
             if record.get("session"):
                 self.conversations[record["session"]] = record["conversation"]
+        elif kind == "admission":
+            facts = {key: record[key] for key in record.keys() - {"v", "kind", "elapsed"}}
+            self.admissions += [] if facts in self.admissions else [facts]
         elif kind == "task_result" and record["iter"] is None:
             self.once[record["task"]] = record
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from saggar.engine import limits, once
+from saggar.engine import limits, noise, once
 from saggar.engine.ending import Ending
 from saggar.engine.graph import Results, TaskResult, first_required_failure
 from saggar.engine.history import HistoryFile, score_text
@@ -13,6 +13,7 @@ from saggar.engine.judge import Judge
 from saggar.engine.log import RunState
 from saggar.engine.pack_copy import warn_of_changes
 from saggar.engine.reading import Decision, Reading
+from saggar.engine.replay import Replay
 from saggar.engine.tasks import TRANSIENT, Tasks
 from saggar.engine.workspace import ESCALATION, RESULTS
 from saggar.pack.model import Pack
@@ -55,7 +56,12 @@ class Loop:
     def _measure_baseline(self) -> None:
         self._progress.phase("baseline")
         skip = self.judge.table.skip_baseline
-        reading = Reading() if skip else self.judge.measure_untouched("The baseline")
+        confirm, reading = self.judge.table.confirm, Reading()
+        if not skip:
+            runs, commits = confirm.runs if confirm else 1, self._state.commits
+            reading = noise.median_reading(
+                self.judge.measure_repeatedly("The baseline", commits, runs)
+            )
         self.incumbent.advance(self._state.commits, 0)
         reason = "not measured" if skip else ""
         self._settle(0, "baseline", reason, reading, commits=self._state.commits)
@@ -117,6 +123,9 @@ class Loop:
             "touched": self.tasks.context.mask.data(sorted(iteration.touched)),
             "diff": self.incumbent.save_diff(candidate, f"{number}.diff"),
         }
+        if decision.keep and self.judge.table.confirm and not reading.solved:
+            replay = Replay(iteration, results, result.reads_from or "", self.incumbent)
+            decision, reading, facts["confirm"] = self._confirm(decision, reading, replay)
         if not decision.keep:
             self._settle(number, "discard", decision.reason, reading, **facts)
             self.incumbent.restore()
@@ -125,6 +134,16 @@ class Loop:
         commits = self._workspace.commit(candidate, self._state.commits, message)
         self.incumbent.advance(commits, number)
         self._settle(number, "keep", decision.reason, reading, commits=commits, **facts)
+
+    def _confirm(
+        self, decision: Decision, reading: Reading, replay: Replay
+    ) -> tuple[Decision, Reading, Json]:
+        assert self.judge.table.confirm
+        if self._state.best["score"] is not None:
+            return noise.confirm(reading, replay.read, self.judge.table)
+        # Under skip_baseline the first keep stands for the baseline, so it too is a median.
+        again = [replay.read(True) for _ in range(self.judge.table.confirm.runs - 1)]
+        return decision, noise.median_reading([*again, reading]), {}
 
     def _settle(
         self, number: int, decision: str, reason: str, reading: Reading, **facts: object

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from saggar.engine import once
+from saggar.engine.confinement import Confinement
 from saggar.engine.context import open_context
 from saggar.engine.frozen import Frozen
 from saggar.engine.gate import Gate
@@ -62,13 +63,14 @@ def run_plan_file(
     plan.require_capabilities(capabilities)
     # A stand-in spends none of the budget that the plan's author set for a model.
     budget = None if agent.backend == "command" else plan.budget_usd
+    confinement = Confinement.of(pack, StateFolder.of(pack, None).path) if pack else None
     roster = Roster(plan, agent)
     roster.require_capable(cost_limit=None if budget is None else "[budget].usd")
     gate = Gate(roster, progress)
     gate.admit_all()
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(files.scratch_folder())
-        context = stack.enter_context(open_context(scratch, progress, agent.env))
+        context = stack.enter_context(open_context(scratch, progress, agent.env, confinement))
         if pack:
             state = StateFolder.of(pack, None)
             stack.enter_context(state.held(pack))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from saggar.engine.check import throwaway_workspace
+from saggar.engine.confinement import Confinement
 from saggar.engine.context import open_context
 from saggar.engine.gate import Gate
 from saggar.engine.limits import Limits
@@ -68,6 +69,7 @@ def run(
     pack = _with_agent(pack, overrides)
     host_env.require(pack.host_envs.values(), os.environ)
     pack.plan.require_capabilities(offered)
+    confinement = Confinement.of(pack, folder.path)
     roster = Roster(pack.plan, pack.manifest.agent)
     limited = limits.over(earlier.limits)["max_cost"] is not None
     roster.require_capable(cost_limit="--max-cost" if limited else None, rehearsing=rehearse)
@@ -78,7 +80,9 @@ def run(
         if rehearse:
             pack, folder = stack.enter_context(_rehearsal_space(pack, folder, progress))
         stack.enter_context(folder.held(pack))
-        context = stack.enter_context(open_context(folder.scratch, progress, roster.agent.env))
+        context = stack.enter_context(
+            open_context(folder.scratch, progress, roster.agent.env, confinement)
+        )
         log = RunLog(folder.log)
         session = Session(pack, folder, context, log, gate, offered, overrides, rehearse)
         if resume and session.has_progress:

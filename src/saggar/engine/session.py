@@ -83,6 +83,7 @@ class Session:
         self.log.append(
             "start",
             saggar=__version__,
+            name=composite.name if (composite := pack.manifest.composite) else pack.folder.name,
             time=times.format_time(times.now()),
             edition=pack.edition.number,
             type=pack.plan.type,

@@ -1,7 +1,7 @@
 """Running a pack's shell commands."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,15 +41,17 @@ def run_shell(
     silence: float | None = None,
     on_stdout: process.LineReader | None = None,
     keep_services: bool = False,
+    prefix: Sequence[str] = (),
 ) -> Ran:
     done = process.run(
-        ["/bin/sh", "-c", command],
+        [*prefix, "/bin/sh", "-c", command],
         cwd=cwd,
         env=env,
         timeout=timeout,
         silence=silence,
         on_stdout=on_stdout,
-        watch=context.watch,
+        # A sandbox dies with saggar, and must not get a descriptor that writes to the state.
+        watch=None if prefix else context.watch,
         keep_services=keep_services,
     )
     failure = None if done.ok else done.ending
@@ -81,11 +83,14 @@ class HostShell:
         on_stdout: process.LineReader | None = None,
         keep_services: bool = False,
     ) -> Ran:
+        env = {**self.host_env.grant(self.context.environ), **variables}
+        confinement = self.context.confinement
         ran = run_shell(
             self.context,
             command,
             cwd=cwd,
-            env={**self.host_env.grant(self.context.environ), **variables},
+            env=env,
+            prefix=confinement.prefix(cwd, env) if confinement else (),
             timeout=timeout,
             on_stdout=on_stdout,
             keep_services=keep_services,

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from saggar.agents import rehearsal
-from saggar.agents.adapter import Request
+from saggar.agents.adapter import Adapter, Request
 from saggar.agents.model_server.script import Script
 from saggar.agents.turn import Agent, Turn, Usage
 from saggar.canary.probe import probe_target
 from saggar.canary.targets import Target
+from saggar.engine.confinement import Confinement, agent_environment, login_paths, program_paths
 from saggar.engine.context import Context
 from saggar.engine.gate import Gate
 from saggar.engine.log import RunLog
@@ -42,14 +43,13 @@ class Turns:
     def take(self, task: Task, prompt: str, folder: Path, variables: Mapping[str, str]) -> Turn:
         mask = self.context.mask
         prompt = mask.text(prompt).replace("\0", "")
-        env = {**inherited(self.context.environ), **self.table.env, **variables}
         take = self._by_command if self.table.backend == "command" else self._by_cli
         with files.scratch_folder(self.context.scratch) as scratch:
-            turn = take(task, prompt, folder, scratch, env)
+            turn = take(task, prompt, folder, scratch, variables)
         return turn if turn.outcome == "done" else replace(turn, text=mask.text(turn.text))
 
     def _by_command(
-        self, task: Task, prompt: str, folder: Path, scratch: Path, env: dict[str, str]
+        self, task: Task, prompt: str, folder: Path, scratch: Path, inputs: Mapping[str, str]
     ) -> Turn:
         assert self.table.agent_cmd
         data = prompt.encode()
@@ -64,11 +64,13 @@ class Turns:
             "CRUCIBLE_MODEL": model,
             "CRUCIBLE_EFFORT": effort,
         }
+        env = self._environment(None, inputs) | {name: v for name, v in variables.items() if v}
         ran = run_shell(
             self.context,
             self.table.agent_cmd,
             cwd=folder,
-            env=env | {name: value for name, value in variables.items() if value},
+            env=env,
+            prefix=self._sandbox.prefix(folder, env, is_agent=True) if self._sandbox else (),
             timeout=self.table.timeout,
             silence=self.table.idle_timeout,
         )
@@ -79,7 +81,7 @@ class Turns:
         return turn
 
     def _by_cli(
-        self, task: Task, prompt: str, folder: Path, scratch: Path, env: dict[str, str]
+        self, task: Task, prompt: str, folder: Path, scratch: Path, inputs: Mapping[str, str]
     ) -> Turn:
         harness, model, effort = casting(task, self.table)
         target, version = self.gate.before_turn(harness, self.log)
@@ -98,12 +100,15 @@ class Turns:
         agent = Agent(
             target.adapter,
             target.executable,
-            env,
+            self._environment(target.adapter, inputs),
             self.table.timeout,
             self.table.idle_timeout,
             watch=self.context.watch,
         )
-        turn = self._rehearse(agent, request, task) if self.rehearsing else agent.take_turn(request)
+        if self.rehearsing:
+            turn = self._rehearse(agent, request, task)
+        else:
+            turn = self._confined(agent, request, login_paths(agent.adapter)).take_turn(request)
         usage = turn.usage.since(Usage(**earlier.get("totals", {})), target.adapter.cumulative)
         self.log.append(
             "budget",
@@ -116,6 +121,26 @@ class Turns:
         )
         self._require_workable(turn, target, version)
         return turn
+
+    @property
+    def _sandbox(self) -> Confinement | None:
+        confinement = self.context.confinement
+        return confinement if confinement and confinement.table.agent else None
+
+    def _environment(self, adapter: Adapter | None, inputs: Mapping[str, str]) -> dict[str, str]:
+        environ = self.context.environ
+        base = agent_environment(environ, adapter) if self._sandbox else inherited(environ)
+        return {**base, **self.table.env, **inputs}
+
+    def _confined(self, agent: Agent, request: Request, home: list[Path]) -> Agent:
+        if self._sandbox is None:
+            return agent
+        request.notes.mkdir(parents=True, exist_ok=True)
+        read, write = program_paths(agent.executable), [request.notes, *home]
+        prefix = self._sandbox.prefix(
+            request.folder, agent.env, read=read, write=write, is_agent=True
+        )
+        return replace(agent, prefix=[*agent.prefix, *prefix], watch=None)
 
     def _carried_over(self, turn: Turn, earlier: Mapping[str, Any]) -> Json:
         if earlier and turn.outcome == "crash" and not turn.conversation:
@@ -152,7 +177,7 @@ class Turns:
         home = self.context.scratch / f"rehearsal-{agent.adapter.name}"
         home.mkdir(exist_ok=True)
         with rehearsal.staged(agent, Script([step]), home) as (staged, model):
-            turn = staged.take_turn(
+            turn = self._confined(staged, request, [Path(staged.env["HOME"])]).take_turn(
                 replace(request, prompt=f"{request.prompt}\n{cue}", model=model)
             )
         return replace(turn, usage=replace(turn.usage, cost_usd=0.0))

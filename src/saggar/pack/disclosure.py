@@ -40,21 +40,37 @@ def disclose(pack: Pack) -> Disclosure:
 
 def _capabilities(pack: Pack) -> Iterator[Json]:
     host_envs = pack.host_envs.values()
+    sandbox = pack.manifest.sandbox
+    if sandbox:
+        paths = {key: sorted(set(getattr(sandbox, key))) for key in ("read", "write")}
+        yield {"kind": "sandbox", **sandbox.model_dump(), **paths}
     if host_envs:
-        yield {"kind": "host-commands", "tables": sorted(each.table for each in host_envs)}
+        confined = {"sandboxed": True} if sandbox else {}
+        yield {"kind": "host-commands", "tables": sorted(e.table for e in host_envs), **confined}
     for host_env in host_envs:
         yield host_env.capability()
     if any(component.setup_cmd for component in pack.components):
         yield {"kind": "setup", "env": "inherited"}
     if any(task.is_turn for task in pack.plan.tasks):
         agent = pack.manifest.agent
-        yield {"kind": "agent", "backend": agent.backend, "env": "inherited"}
+        env = "login" if sandbox and sandbox.agent else "inherited"
+        yield {"kind": "agent", "backend": agent.backend, "env": env}
         if agent.env:
             yield {"kind": "agent-env", "names": sorted(agent.env)}
 
 
 def describe(capability: Json) -> str:
     match capability:
+        case {"kind": "sandbox", "network": network, "read": read, "write": write}:
+            return (
+                f"In the sandbox a command can read {', '.join([*read, 'the system'])} and the "
+                f"tools on PATH, can write {', '.join([*write, 'the workspace'])} and a temp "
+                f"folder, and {'can use the' if network else 'has no'} network."
+            )
+        case {"kind": "host-commands", "tables": tables, "sandboxed": True}:
+            return f"The commands of {', '.join(tables)} run on this machine, in the sandbox."
+        case {"kind": "agent", "env": "login"}:
+            return "The agent runs in the sandbox, with the network and only its own login."
         case {"kind": "host-commands", "tables": tables}:
             return f"The commands of {', '.join(tables)} run on this machine, as you. {_UNCONFINED}"
         case {"kind": "host-env", "table": table, "env": "inherited"}:

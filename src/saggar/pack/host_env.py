@@ -20,6 +20,7 @@ ENGINE_SET = frozenset(
         *("PROMPT", "PROMPT_FILE", "AGENT_SESSION", "HARNESS", "MODEL", "EFFORT"),
     )
 )
+ENGINE_PATHS = ("CRUCIBLE_INPUTS_FILE", "CRUCIBLE_INPUTS_DIR", "CRUCIBLE_PROMPT_FILE")
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _OFTEN_NEEDED = frozenset(
     {

@@ -1,5 +1,6 @@
 """The keys of crucible.toml, each with its type, default and meaning."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -124,6 +125,23 @@ class Selftest(Table):
     """Readings of each."""
 
 
+class Confirm(Table):
+    runs: Annotated[int, Field(ge=1, le=100)] = 6
+    """Fresh readings of each side."""
+    alpha: Annotated[float, Field(ge=0.0001, lt=1)] = 0.01
+    """The greatest chance of keeping a candidate that is no better, once it has read better."""
+
+    @model_validator(mode="after")
+    def _can_reach_alpha(self) -> Self:
+        enough = next(n for n in range(1, 100) if 1 / math.comb(2 * n, n) <= self.alpha)
+        if self.runs < enough:
+            raise ValueError(
+                f"could keep nothing: {self.runs} runs cannot give p <= {self.alpha:g}. "
+                f"Set runs to {enough} or more, or raise alpha."
+            )
+        return self
+
+
 class Judge(Table):
     measure_cmd: Text
     """Prints a reading."""
@@ -141,6 +159,8 @@ class Judge(Table):
     """Variables for this table's commands. Edition 2 and later."""
     selftest: Selftest | None = None
     """Controls by which `saggar check` proves that the judge tells good from bad."""
+    confirm: Confirm | None = None
+    """For a noisy judge: keep a change only when fresh readings of both sides confirm it."""
 
 
 class World(Table):
@@ -185,6 +205,17 @@ class Workflow(Table):
         return self
 
 
+class Sandbox(Table):
+    network: bool = False
+    """Let host commands use the network."""
+    read: list[Text] = []
+    """Further paths that may be read."""
+    write: list[Text] = []
+    """Further paths that may be written."""
+    agent: bool = False
+    """Confine the agent's turns too."""
+
+
 class Composite(Table):
     name: Text
     """What to call it."""
@@ -218,3 +249,5 @@ class Manifest(Table):
     """Hooks for state outside the workspace."""
     workflow: Workflow = Field(default_factory=Workflow)
     """The graph of tasks. By default: propose, apply, measure, decide."""
+    sandbox: Sandbox | None = None
+    """Runs host commands under bubblewrap. Edition 2 and later."""

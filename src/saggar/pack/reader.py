@@ -30,6 +30,9 @@ class Reader:
 
     def _beyond_edition(self) -> Iterator[Problem]:
         needed = editions.FIRST_WITH_DECLARED_ENV.number
+        if "sandbox" in self.document.data and not self.edition.declared_env:
+            fix = "Raise the edition with `saggar migrate`, and then add the table."
+            yield Problem(("sandbox",), f"needs edition {needed}. {fix}")
         for name in HOST_TABLES:
             table = self.document.data.get(name)
             if not self.edition.declared_env and isinstance(table, dict) and "env" in table:

@@ -1,11 +1,15 @@
 """Confining commands with bubblewrap."""
 
 import functools
+import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from saggar.system import process
 from saggar.system.text import one_line
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/nix/store")
 
 
 def trouble() -> str | None:
@@ -34,3 +38,41 @@ def _complaint(program: str) -> str | None:
     ]
     done = process.run(argv, cwd=Path("/"), env={}, timeout=60)
     return None if done.ok else one_line(done.stderr.decode(errors="replace"), 200) or done.ending
+
+
+def command_prefix(
+    *,
+    cwd: Path,
+    network: bool,
+    read: Iterable[Path],
+    write: Iterable[Path],
+    empty: Iterable[Path],
+    hidden: Iterable[Path],
+) -> list[str]:
+    """`empty` folders are private and writable; `hidden` ones are empty and read-only."""
+    mounts: dict[Path, list[str]] = {}
+    for path in map(Path, _SYSTEM):
+        if path.exists():
+            link = path.is_symlink()
+            mounts[path] = ["--symlink", os.readlink(path)] if link else ["--ro-bind", str(path)]
+    if network and (resolver := Path("/etc/resolv.conf").resolve()).exists():
+        mounts[resolver] = ["--ro-bind", str(resolver)]
+    hidden = set(hidden)
+    mounts |= {path: ["--tmpfs"] for path in (Path("/tmp"), *empty, *hidden) if path.parent != path}
+    mounts |= {path: ["--ro-bind", str(path)] for path in read}
+    mounts |= {path: ["--bind", str(path)] for path in write}
+    # Parents first, so that the rule for a deeper path wins.
+    ordered = sorted(mounts, key=lambda path: len(path.parts))
+    words = [word for path in ordered for word in (*mounts[path], str(path))]
+    sealed = [path for path in (*hidden, Path("/")) if mounts.get(path, ["--tmpfs"]) == ["--tmpfs"]]
+    return [
+        *(shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent"),
+        *("--cap-drop", "ALL", *(["--share-net"] if network else [])),
+        *(*words, "--proc", "/proc", "--dev", "/dev"),
+        *(word for path in sealed for word in ("--remount-ro", str(path))),
+        *("--chdir", str(cwd), "--"),
+    ]
+
+
+def is_system(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in _SYSTEM)

@@ -1,0 +1,32 @@
+"""A run's figures in words, the same on a terminal and on a page."""
+
+from saggar.system.jsondata import Json
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.10g}"
+
+
+def change(best: float | None, baseline: float | None) -> str:
+    if best is None or not baseline or best == baseline:
+        return ""
+    return f"{(best - baseline) / abs(baseline):+.1%}"
+
+
+def against_baseline(best: float | None, baseline: float | None) -> str:
+    if baseline is None:
+        return f"best {score(best)}"
+    facts = filter(None, [f"baseline {score(baseline)}", change(best, baseline)])
+    return f"best {score(best)} ({', '.join(facts)})"
+
+
+def spend(cost_usd: float | None, unpriced_turns: int) -> str:
+    if cost_usd is None:
+        return "cost unknown"
+    return f"{'at least ' if unpriced_turns else ''}${cost_usd:.2f}"
+
+
+def agent(admission: Json) -> str:
+    receipt = admission["receipt_sha256"]
+    proof = f"{admission['verdict']}, receipt {receipt}" if receipt else "not probed"
+    return f"{admission['adapter']} {admission['version']}: {admission['standing']}, {proof}"
