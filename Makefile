@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-agents docs lint lint-workflows test-install
+.PHONY: demo test test-agents test-ray bench docs lint lint-workflows test-install
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -20,6 +20,14 @@ test: $(READY)
 
 test-agents: $(READY)
 	sh scripts/test-agents.sh
+
+test-ray: $(READY)
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[ray]'
+	sh scripts/offline.sh $(BIN)/pytest -m real tests/real/test_ray.py
+
+bench: $(READY)
+	XDG_CACHE_HOME=$(CURDIR)/.cache PATH="$(CURDIR)/.cache/node/bin:$$PATH" \
+		sh scripts/offline.sh $(BIN)/python benchmarks/speed.py $(ARGS)
 
 docs: $(READY)
 	$(BIN)/python scripts/generate_docs.py

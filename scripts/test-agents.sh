@@ -12,9 +12,4 @@ grep -v '^#' tests/real/pins.txt | xargs -n 1 -P 3 .venv/bin/saggar adapters ins
 # These fetch releases as they go. They only probe, and a probe cuts its CLI off by itself.
 .venv/bin/pytest -m real tests/real/test_releases.py
 
-tests=".venv/bin/pytest -n auto -m real tests/real/test_clis.py"
-if unshare -rn ip link set lo up 2> /dev/null; then
-    exec unshare -rn sh -c "ip link set lo up && exec $tests"
-fi
-echo "This system allows no network namespace, so the CLIs keep their network." >&2
-exec $tests
+sh scripts/offline.sh .venv/bin/pytest -n auto -m real tests/real/test_clis.py

@@ -89,7 +89,9 @@ jobs:
       - name: Verify
         env:
           SAGGAR_AUDIT_KEY: ${{ secrets.SAGGAR_AUDIT_KEY }}
-        run: saggar canary verify --dir "$RUNNER_TEMP/canary"
+        run: |
+          saggar canary verify --dir "$RUNNER_TEMP/canary" \
+            --last-green "$RUNNER_TEMP/canary/last_green.json"
       - name: Propose
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -45,6 +45,8 @@ def test_other_keys_and_install_methods_are_ignored_with_a_note(tmp_path):
         "",
         "[",
         "adapter: a",
+        "adapter: a\nbinary: b\nhelp_command: --help",
+        "adapter: a\nbinary: b\nrequired_flags: [--m <M>]",
         "adapter: ../a\nbinary: b",
         "adapter: a\nbinary: b\nrequired_flags: -x",
     ],

@@ -116,3 +116,17 @@ def test_doctor_knows_the_floor_and_the_newer_of_two_rows(packs, monkeypatch):
     assert last_green.known()["codex"] == shipped
     local_row("codex", "7.0.0")
     assert last_green.known()["codex"].version == "7.0.0"
+
+
+@pytest.mark.parametrize("why", ["another contract", "a later failure"])
+def test_a_green_row_that_proves_nothing_admits_nothing(packs, agy, why):
+    if why == "another contract":
+        pack = agy("1.0.0", FLAGS[1:])
+        write(packs.out, {"agy.yaml": f"adapter: agy\nbinary: agy\nrequired_flags: [{FLAGS[1]}]"})
+        assert cli("canary", "run", "--contracts", packs.out).returncode == 0
+    else:
+        for flags in (FLAGS, FLAGS[1:]):
+            pack = agy("1.0.0", flags)
+            cli("canary", "run", "--adapter", "agy")
+    with pytest.raises(Failed, match="not admitted"):
+        pack.run()

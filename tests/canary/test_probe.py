@@ -50,6 +50,7 @@ def test_a_partial_miss_fails(probe):
         (tool("echo Moved"), "none of the required"),
         (tool("echo Moved; exit 1"), "none of the required"),
         ("#!/no/such/interpreter", "cannot start"),
+        (tool(HELP, "echo '--temp  default 0.7'; exit 2"), "no version"),
         (tool(HELP, "echo unknown"), "no version"),
     ],
 )

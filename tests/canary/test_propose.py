@@ -118,8 +118,9 @@ def run_job(job, runner, workflow, shelf, origin):
 def test_streaks_and_the_key_survive_from_runner_to_runner(bench, origin, github):
     workflow = yaml.safe_load((bench.root / "author" / nightly.WORKFLOW).read_text())
     bench.release("two", flags="--a")
-    for night in (1, 2):
-        for name, job in workflow["jobs"].items():
-            run_job(job, bench.root / f"{name}-{night}", workflow, bench.root / "shelf", origin)
+    for _ in range(2):
+        for job in workflow["jobs"].values():
+            run_job(job, bench.root / "runner", workflow, bench.root / "shelf", origin)
+            shutil.rmtree(bench.root / "runner")
     assert [item.get("labels") for item in github.items] == [None, ["canary-regression"]]
     assert "`one`" in git(origin, "show", f"{BRANCH}:{nightly.PAGE}")

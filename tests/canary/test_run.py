@@ -89,6 +89,8 @@ def test_the_table_marks_rows_stale_or_not_probed(bench, days, stale):
     assert bench.rows()["one"]["receipt_sha256"][:12] in one
     assert ("(stale)" in one, "(not probed)" in one) == (stale, False)
     assert ("(stale)" in two, "(not probed)" in two) == (False, True)
+    bench.night("one", page=bench.page)
+    assert "(not probed)" in bench.page.read_text()
     assert (lines[0], lines[-1]) == ("Prose above.", "Prose below.")
 
 

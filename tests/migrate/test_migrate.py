@@ -77,6 +77,10 @@ def test_bisection_is_cheap_and_not_fooled_by_noise(noise):
     assert exact >= (97 if noise else 100)
 
 
+def test_solved_counts_as_part_of_the_reading():
+    assert smallest_set(lambda given: Reading(1, solved="B" in given), ["A", "B", "C"]) == ["B"]
+
+
 def test_nothing_is_concluded_from_a_judge_that_fails():
     with pytest.raises(Failed, match="nothing to compare"):
         smallest_set(lambda _: Reading(fault="it broke"), ["A"])
@@ -114,6 +118,8 @@ def test_nothing_is_concluded_from_a_judge_that_fails():
             "A B C D",
             0,
         ),
+        ({"m.sh": "if :; then N=1; L=2; fi; : && S=5; echo ${N:-10} ${S-0} $L"}, "N S", 0),
+        ({"m.sh": """trap 'rm $T' EXIT; awk '{print ENVIRON["W"]}'"""}, "T W", 0),
         ({"m.sh": "kubectl get; echo ${!A}; $RUN; eval x"}, "A RUN", 4),
         ({"m.sh": "python3 j.py", "j.py": "import os\nos.getenv(name)\ndict(os.environ)"}, "", 2),
     ],

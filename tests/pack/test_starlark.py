@@ -87,6 +87,7 @@ def test_default_autoresearch(packs):
         ("\n\ncomand()", r":3: .*did you mean `command`"),
         ("command('x', name='a')\nworkflow('playbook', [])", ":2: tasks leaves out a"),
         ("\nworkflow('playbook', [command('x', name='a', depends_on=['b'])])", ":2: a: depends_on"),
+        ("command('x', name='a')\nworkflow('playbook', [command('y', name='a')])", "leaves out a"),
         ("x = 1", "makes no workflow"),
         ("x = (", ":1: Parse error"),
         ("prompt_file('../source/value')", "only inside the pack"),
@@ -96,7 +97,7 @@ def test_default_autoresearch(packs):
         ("x = ['a' * (1 << 30) for _ in range(64)]", "1 GiB"),
         ("x = " + "[" * 20_000 + "]" * 20_000, "nested too deeply"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_errors_name_the_file_and_the_line(packs, source, expected):
     with pytest.raises(Refused, match=rf"workflow\.star.*{expected}"):

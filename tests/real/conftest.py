@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-NODE = shutil.which("node")
+NODE = shutil.which("node") or "/usr/bin/node"
 
 
 @pytest.fixture(autouse=True)

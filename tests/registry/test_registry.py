@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from support import cli, start_cli, write
+from support import READ_VALUE, cli, repository, start_cli, write
 
 import saggar
 from saggar import Refused, SaggarError
@@ -118,3 +118,21 @@ def test_damage_is_noticed(packs, edit, expected):
         database.execute(edit)
     with pytest.raises(SaggarError, match=expected), opened(default_path()) as registry:
         registry.approved_pack("n")
+
+
+def test_links_and_what_set_up_made_survive_from_run_to_run(packs):
+    pack = packs.make(
+        measure=f"test -e ../made -a -e ../current/file && {READ_VALUE}",
+        workspace={"setup_cmd": "mkdir workspace; echo 10 > workspace/value; touch made"},
+        files={"v1/file": ""},
+    )
+    (pack.folder / "current").symlink_to("v1")
+    approve(pack)
+    assert [json.loads(run().stdout)["best"] for _ in range(2)] == [9, 8]
+
+
+def test_a_repository_inside_the_pack_keeps_its_history(packs):
+    pack = packs.make(repo={"path": "code", "ref": "main"})
+    repository(pack.folder / "code", {"value": "30"})
+    approve(pack)
+    assert json.loads(run().stdout)["best"] == 29

@@ -33,6 +33,8 @@ class Request:
     effort: str | None = None
     conversation: str | None = None
     """The id of the conversation to continue."""
+    confined: bool = False
+    """The turn runs in saggar's sandbox, where a CLI's own may not start."""
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from saggar.agents.adapter import Adapter, Request, Subcommand, Unlisted
 from saggar.system.errors import Refused
@@ -41,6 +41,15 @@ class Contract(_Model):
     required_flags: list[_Word] = []
     required_subcommands: list[_Word] = []
 
+    @model_validator(mode="after")
+    def _can_be_probed(self) -> Self:
+        program, *arguments = self.help_command or [self.binary, "--help"]
+        if Path(program).name != Path(self.binary).name or not arguments:
+            raise ValueError(f"help_command must be whole, as in [{self.binary}, --help]")
+        if bad := [flag for flag in self.required_flags if not re.fullmatch(r"-[^\s=]+", flag)]:
+            raise ValueError(f"required_flags has {bad[0]!r}. Give a flag alone, as in --model")
+        return self
+
     @property
     def help_arguments(self) -> list[str]:
         return self.help_command[1:] if self.help_command else ["--help"]
@@ -71,8 +80,8 @@ def derive(adapter: Adapter) -> Contract:
 
 def _every_request(adapter: Adapter) -> Iterator[Request]:
     conversations = (None, "ID") if adapter.conversations else (None,)
-    for model, effort, conversation in itertools.product(
-        (None, "MODEL"), (None, *adapter.efforts), conversations
+    for model, effort, conversation, confined in itertools.product(
+        (None, "MODEL"), (None, *adapter.efforts), conversations, (False, True)
     ):
         yield Request(
             prompt="PROMPT",
@@ -81,6 +90,7 @@ def _every_request(adapter: Adapter) -> Iterator[Request]:
             model=model,
             effort=effort,
             conversation=conversation,
+            confined=confined,
         )
 
 
@@ -119,7 +129,10 @@ def _read(path: Path, note: Callable[[str], None]) -> Contract:
             data["help_command"] = shlex.split(data["help_command"])
         return Contract.model_validate(data)
     except ValidationError as invalid:
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in invalid.errors())
+        faults = (
+            f"{'.'.join(map(str, e['loc']))}: {e['msg']}.".removeprefix(": Value error, ")
+            for e in invalid.errors()
+        )
         raise Refused("\n".join(f"{path}: {fault}" for fault in faults)) from None
     except ValueError as error:
         raise Refused(f"{path}: help_command: {error}.") from None

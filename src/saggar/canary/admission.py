@@ -8,6 +8,7 @@ from saggar.agents.versions import order
 from saggar.canary import places, receipts
 from saggar.canary.last_green import Row
 from saggar.canary.probe import probe_target
+from saggar.canary.store import Store
 from saggar.canary.targets import Target
 from saggar.system.times import format_time
 
@@ -40,7 +41,13 @@ def proof(target: Target, version: str | None, row: Row | None, now: datetime) -
     name = target.contract.adapter
     if version is None or advisories.breach(name, version):
         return None
-    if row and standing(version, row, now) == "CANARY_GREEN":
+    local = Store(places.default_folder())
+    if (streak := local.read_state().adapters.get(name)) and streak.verdict == "fail":
+        return None
+    # A contract from a file may share an adapter's name, and proves nothing about the adapter.
+    backing = receipts.read(local.receipts, row and row.receipt_sha256) or {}
+    is_green = standing(version, row, now) == "CANARY_GREEN"
+    if row and is_green and not backing.get("contract_from_file"):
         return row.receipt_sha256
     folder = places.user_state() / "admissions"
     for path in folder.glob("*.json"):

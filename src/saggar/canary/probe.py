@@ -111,7 +111,10 @@ class _Prober:
     def check_version(self) -> None:
         result = self.result
         result.probes.append("version")
-        result.version = read_version(*self._ask(["--version"])[0])
+        outputs, _, code = self._ask(["--version"])
+        # A CLI without the flag prints its usage, where any number would pass for a version.
+        heads = (re.split("(?im)^usage", output)[0] for output in outputs)
+        result.version = None if code else read_version(*heads)
         result.transcript.append(f"version: {result.version or 'unreadable'}")
         if result.version and (breach := advisories.breach(result.adapter, result.version)):
             result.conclude("refuse", breach)
@@ -120,7 +123,7 @@ class _Prober:
         result, contract = self.result, self.target.contract
         result.probes.append("help")
         result.transcript.append(f"help: {' '.join([result.binary, *contract.help_arguments])}")
-        outputs, trouble = self._ask(contract.help_arguments)
+        outputs, trouble, _ = self._ask(contract.help_arguments)
         text = self._scrub("\n\n".join(outputs)).strip()
         result.help_digest = digest(printable(text).encode()) if text and not trouble else None
         listing = read_help("\n\n".join(outputs), result.binary)
@@ -160,8 +163,8 @@ class _Prober:
         else:
             result.transcript.append(f"{name}: the file was written and the answer was read")
 
-    def _ask(self, arguments: list[str]) -> tuple[list[str], str | None]:
-        """The start of stdout and of stderr, and what went wrong, if anything."""
+    def _ask(self, arguments: list[str]) -> tuple[list[str], str | None, int | None]:
+        """The start of stdout and of stderr, what went wrong if anything, and the exit code."""
         streams = _Head(), _Head()
         try:
             done = process.run(
@@ -173,11 +176,11 @@ class _Prober:
                 on_stderr=streams[1].read,
             )
         except OSError:
-            return [], "cannot start"
+            return [], "cannot start", None
         texts = [stream.data.decode(errors="replace") for stream in streams]
         if done.code in _CANNOT_START and not texts[0]:
-            return texts, "cannot start"
-        return texts, "hangs" if done.timed_out else None
+            return texts, "cannot start", done.code
+        return texts, "hangs" if done.timed_out else None, done.code
 
     def _scrub(self, text: str) -> str:
         """So that the same surface gives the same receipt."""

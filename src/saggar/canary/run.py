@@ -83,6 +83,8 @@ class Canary:
     def _publish(self, earlier: Projection, sealed: Sequence[Json], moment: datetime) -> None:
         rows = {**earlier.rows, **_rows((receipts.identity(each), each) for each in sealed)}
         absent = {each["adapter"] for each in sealed if each["verdict"] == "absent"}
+        probed, before = {each["adapter"] for each in sealed}, earlier.others.get("not_probed")
+        absent |= set(map(str, before)) - probed if isinstance(before, list) else set()
         others = earlier.others | {"not_probed": sorted(absent & rows.keys())}
         projection = replace(earlier, rows=rows, others=others)
         files.write_atomically(self._path.resolve(), projection.encode())
@@ -99,6 +101,7 @@ class Canary:
             raise Refused(f"The table cannot go into {self.page}: {cause}.") from None
 
     def _remember_places(self, state: State) -> None:
+        state.folder = str(self.store.folder)
         state.last_green = str(self.projection_path.resolve()) if self.projection_path else None
         state.page = str(self.page.resolve()) if self.page else None
 

@@ -25,9 +25,10 @@ class State(Streaks):
     folded: int = 0
     """How many bytes of the chain this accounts for."""
     last_run: str | None = None
+    folder: str | None = None
     last_green: str | None = None
     page: str | None = None
-    """With `last_green`, where the last run was told to write."""
+    """With the two above, where the last run was told to write."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,12 @@ class Store:
         return self.folder / "state.json"
 
     def projection_path(self) -> Path:
-        """Where the last run wrote, unless that was on another machine."""
+        """Where the last run wrote, unless this folder is a copy of the one that it used."""
         own = self.folder / "last_green.json"
         with contextlib.suppress(OSError, ValidationError):
-            written = State.model_validate_json(self.state_path.read_bytes()).last_green
-            if written and Path(written).exists():
-                return Path(written)
+            state = State.model_validate_json(self.state_path.read_bytes())
+            if state.last_green and state.folder == str(self.folder):
+                return Path(state.last_green)
         return own
 
     def require_a_run(self) -> None:
@@ -125,7 +126,15 @@ class Store:
 
     def _replay_journal(self) -> None:
         if self.journal.exists():
-            journal = json.loads(self.journal.read_bytes())
+            try:
+                journal = json.loads(self.journal.read_bytes())
+            except ValueError:
+                journal = None
+            if not isinstance(journal, dict) or journal.get("version") != 1:
+                raise SaggarError(
+                    f"{self.journal} is damaged, or a later saggar's. It holds only an interrupted "
+                    "run: delete it, and see whether `saggar canary verify` passes."
+                )
             for receipt in journal["receipts"]:
                 receipts.write(self.receipts, receipt)
             self.chain.extend(journal["chain"])

@@ -119,7 +119,8 @@ def verify(store: Store, projection: Path | None, no_key: bool, as_json: bool) -
         if not as_json:
             output.say(one_line(finding, 500))
 
-    entries = verification.verify(store, projection or store.projection_path(), key, report)
+    projection = projection or store.projection_path()
+    entries = verification.verify(store, projection, key, report)
     if key is None:
         output.note("No key, so no HMAC was checked: the chain and its seal could be forged.")
     if as_json:
@@ -127,7 +128,7 @@ def verify(store: Store, projection: Path | None, no_key: bool, as_json: bool) -
             {"ok": not findings, "findings": findings, "entries": entries, "keyed": bool(key)}
         )
     elif not findings:
-        output.say(f"Verified {counted(entries, 'receipt')}, the chain and the projection.")
+        output.say(f"Verified {counted(entries, 'receipt')}, the chain and {projection}")
     return int(bool(findings))
 
 

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.text import Text
 
 from saggar.cli import output
-from saggar.engine.history import why
+from saggar.engine.history import label, why
 from saggar.engine.log import RunState
 from saggar.engine.progress import Progress
 from saggar.report.wording import against_baseline, score, spend
@@ -40,7 +40,7 @@ def row_parts(row: Json) -> list[output.Part]:
     decision = row["decision"]
     details = "; ".join(filter(None, [row["change"], why(row)]))
     return [
-        f"{row['iter']:>4}  ",
+        f"{label(row):>4}  ",
         (f"{decision:<8}", STYLES.get(decision, "dim")),
         f"  {score(row['score']):>10}",
         f"  {one_line(details, 400)}" if details else "",

@@ -55,6 +55,12 @@ _OPTIONS = [
     ),
     click.option("--rehearse", is_flag=True, help="Try the pack in a copy, with a scripted model."),
     click.option("--no-preflight", is_flag=True, help="Do not probe the agent."),
+    click.option(
+        "--wide", type=click.IntRange(min=0), metavar="N", help="Proposals to make at once, first."
+    ),
+    click.option(
+        "--ray", metavar="ADDRESS", help="Run those, and isolated tasks, on a Ray cluster."
+    ),
     options.capabilities,
     options.max_input_bytes,
     options.state_dir,

@@ -35,6 +35,7 @@ def open_context(
     progress: Progress,
     pack_values: Mapping[str, str],
     confinement: Confinement | None,
+    environ: Mapping[str, str] = os.environ,
 ) -> Iterator[Context]:
     """First stops what a killed execution with the same scratch folder left running."""
     scratch.mkdir(parents=True, exist_ok=True)
@@ -43,7 +44,7 @@ def open_context(
             progress.note("Stopped the processes that a killed run had left behind.")
         files.remove(scratch / "files")
         (scratch / "files").mkdir(mode=0o700)
-        environ = dict(os.environ)
+        environ = dict(environ)
         try:
             yield Context(
                 environ, Mask(environ, pack_values), watch, scratch / "files", progress, confinement

@@ -63,7 +63,7 @@ class Gate:
         elif receipt := admission.proof(target, version, row, now):
             result = Admission(name, version, rank, "pass", receipt)
         else:
-            self.progress.note(f"{who} is {rank}, so it is probed first.")
+            self.progress.note(f"{who} ({rank}) is probed first.")
             self.progress.phase(f"probe {name}")
             result = admission.probe_now(target, row, now)
         causes = "; ".join(result.failures)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from saggar.agents.turn import Outcome
-from saggar.pack.plan import can_run
+from saggar.pack.plan import Offer
 from saggar.pack.task import Task
 from saggar.system import process
 from saggar.system.jsondata import Json
@@ -35,7 +35,7 @@ Results = dict[str, TaskResult]
 class Scheduler:
     execute: Callable[[Task, Results], TaskResult]
     record: Callable[[Task, TaskResult], None]
-    capabilities: frozenset[str]
+    offer: Offer
 
     def run(self, tasks: Sequence[Task], settled: Mapping[str, TaskResult] = {}) -> Results:
         results = dict(settled)
@@ -62,8 +62,8 @@ class Scheduler:
     def _refusal(self, task: Task, results: Results, halted_by: str | None) -> TaskResult | None:
         if halted_by:
             return TaskResult("blocked", reason=f"the required task {halted_by} did not pass")
-        if not can_run(task, self.capabilities):
-            return TaskResult("skipped", reason=f"it needs --cap {task.needs}")
+        if lack := self.offer.lack(task):
+            return TaskResult("skipped", reason=f"it {lack}")
         unpassed = [name for name in task.depends_on if not results[name].passed]
         if unpassed and (task.join == "all" or len(unpassed) == len(task.depends_on)):
             return TaskResult("blocked", reason=f"{', '.join(unpassed)} did not pass")

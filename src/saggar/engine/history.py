@@ -15,6 +15,10 @@ def score_text(score: float | None) -> str:
     return "none" if score is None else number_text(score)
 
 
+def label(row: Json) -> str:
+    return f"w{row['slot']}" if "slot" in row else str(row["iter"])
+
+
 def why(row: Json) -> str:
     touched = row["touched"] and f"frozen files put back: {', '.join(row['touched'])}"
     return "; ".join(filter(None, [row["reason"], row["note"], touched]))
@@ -49,5 +53,5 @@ class HistoryFile:
 
 
 def _line(row: Json) -> str:
-    cells = (str(row["iter"]), row["decision"], score_text(row["score"]), row["change"], why(row))
+    cells = (label(row), row["decision"], score_text(row["score"]), row["change"], why(row))
     return "| " + " | ".join(one_line(cell, 400).replace("|", "\\|") for cell in cells) + " |\n"

@@ -15,17 +15,17 @@ class Incumbent:
     state: RunState
     folder: StateFolder
 
-    def advance(self, commits: Commits, iteration: int) -> None:
-        """Make these commits ready to be the best. They are once their row is in the log."""
+    def advance(self, commits: Commits, keep: int) -> None:
+        """Make these commits ready to be that keep. They are once its row is in the log."""
         self.workspace.reset(commits)
-        self.world.snapshot(str(iteration))
+        self.world.snapshot(str(keep))
         if self.world.pack.manifest.world.snapshot_cmd:
             self.workspace.reset(commits)
 
     def restore(self) -> None:
         self.workspace.reset(self.state.commits)
-        if self.state.best and self.world.has_snapshot(str(self.state.best["iter"])):
-            self.world.restore(str(self.state.best["iter"]))
+        if self.state.best and self.world.has_snapshot(str(self.state.kept)):
+            self.world.restore(str(self.state.kept))
             # What a hook leaves behind would pass for the agent's next change.
             self.workspace.reset(self.state.commits)
 

@@ -6,14 +6,14 @@ from saggar.engine import outputs, prompts
 from saggar.engine.graph import Results, TaskResult
 from saggar.engine.judge import Judge
 from saggar.engine.reading import Decision, Reading, decide, reading_from
-from saggar.engine.tasks import Tasks, failed_turn
+from saggar.engine.tasks import Tasks
 from saggar.engine.workspace import ESCALATION, Trees, Workspace
 from saggar.engine.world import World
 from saggar.pack.document import read_text
 from saggar.pack.model import Pack
 from saggar.pack.task import Task
 from saggar.system import files
-from saggar.system.jsondata import parse_object
+from saggar.system.jsondata import Json, parse_object
 from saggar.system.text import one_line
 
 NO_CHANGE = "no change"
@@ -30,6 +30,8 @@ class Iteration:
     world: World
     judge: Judge
     tasks: Tasks
+    proposal: Json | None = None
+    """One that the wide round has made already."""
     candidate: Trees | None = None
     """The files as they were when `apply` began. What later tasks leave is never kept."""
     change: str = ""
@@ -73,19 +75,24 @@ class Iteration:
         return self.tasks.execute(task, results)
 
     def _propose(self, task: Task, results: Results) -> TaskResult:
+        if self.proposal:
+            proposal, self.proposal = self.proposal, None
+            self.workspace.restore(proposal["trees"])
+            self.touched.update(proposal["touched"])
+            self.change = proposal["change"]
+            return TaskResult("pass", {"change": self.change})
         self.workspace.frozen.put_back()
-        folder, state = self.workspace.folder, self.tasks.log.state
+        folder = self.workspace.folder
         with (
             files.scratch_folder(self.tasks.context.scratch) as scratch,
             self.tasks.handoff.delivered(task, results, folder, scratch) as delivery,
         ):
-            prompt = prompts.for_proposal(self.pack, state, self._steer(), delivery.for_prompt)
-            turn = self.tasks.turns.take(task, prompt, folder, delivery.variables)
-        if turn.outcome != "done":
-            return failed_turn(turn)
-        last_words = self.tasks.context.mask.text(turn.text).strip().rpartition("\n")[2]
-        self.change = one_line(last_words, 200)
-        return outputs.with_emits(task, {"change": self.change})
+            prompt = prompts.for_proposal(
+                self.pack, self.tasks.log, self.tasks.context, delivery.for_prompt
+            )
+            result = self.tasks.propose(task, prompt, folder, delivery.variables)
+        self.change = (result.output or {}).get("change", "")
+        return result
 
     def _apply(self, task: Task) -> TaskResult:
         self.workspace.frozen.put_back()
@@ -127,14 +134,6 @@ class Iteration:
         return outputs.with_emits(
             task, {"keep": decision.keep, "reason": decision.reason, "score": reading.score}
         )
-
-    def _steer(self) -> str:
-        path = self.pack.folder / "STEER.md"
-        try:
-            return read_text(path)[1] if path.exists() else ""
-        except ValueError as error:
-            self.tasks.context.warn_once(f"{path} is left out of the prompt: it {error}")
-            return ""
 
     def _check_escalation(self) -> None:
         path = self.workspace.folder / ESCALATION

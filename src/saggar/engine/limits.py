@@ -20,9 +20,10 @@ class Limits:
     max_time: float | None = None
     early_stop: bool | None = None
     max_input_bytes: int | None = None
+    wide: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("iterations", "max_cost", "max_time", "max_input_bytes"):
+        for name in ("iterations", "max_cost", "max_time", "max_input_bytes", "wide"):
             value = getattr(self, name)
             if value is not None and not (is_number(value) and value >= 0):
                 raise Refused(f"--{name.replace('_', '-')} is {value}. Give a number, 0 or more.")
@@ -30,7 +31,7 @@ class Limits:
     def over(self, earlier: Json) -> Json:
         """A resume keeps each limit that it is not given again."""
         defaults = asdict(
-            Limits(DEFAULT_ITERATIONS, early_stop=True, max_input_bytes=DEFAULT_INPUT_BYTES)
+            Limits(DEFAULT_ITERATIONS, early_stop=True, max_input_bytes=DEFAULT_INPUT_BYTES, wide=0)
         )
         given = {name: value for name, value in asdict(self).items() if value is not None}
         return defaults | earlier | given

@@ -19,6 +19,7 @@ class RunState:
     overrides: Json = field(default_factory=dict)
     conversations: dict[str, Json] = field(default_factory=dict)
     admissions: list[Json] = field(default_factory=list)
+    wide: dict[int, Json] = field(default_factory=dict)
     rows: list[Json] = field(default_factory=list)
     best: Json = field(default_factory=dict)
     """The row of the last keep, or of the baseline."""
@@ -50,6 +51,8 @@ class RunState:
             self.spent_usd += record["cost_usd"] or 0.0
             if record.get("session"):
                 self.conversations[record["session"]] = record["conversation"]
+        elif kind == "wide":
+            self.wide.setdefault(record["slot"], {}).update(record)
         elif kind == "admission":
             facts = {key: record[key] for key in record.keys() - {"v", "kind", "elapsed"}}
             self.admissions += [] if facts in self.admissions else [facts]

@@ -8,6 +8,7 @@ from pathlib import Path
 from saggar.engine import once
 from saggar.engine.confinement import Confinement
 from saggar.engine.context import open_context
+from saggar.engine.executor import LocalExecutor
 from saggar.engine.frozen import Frozen
 from saggar.engine.gate import Gate
 from saggar.engine.handoff import Handoff
@@ -23,6 +24,7 @@ from saggar.engine.turns import Turns
 from saggar.pack import advice, host_env
 from saggar.pack.manifest import Agent
 from saggar.pack.model import Pack
+from saggar.pack.plan import Offer
 from saggar.pack.plan_file import read_plan
 from saggar.system import files
 from saggar.system.errors import Refused
@@ -60,7 +62,7 @@ def run_plan_file(
     if stand_in:
         agent = agent.model_copy(update={"backend": "command", "agent_cmd": stand_in})
     host_env.require([standalone.host_env], os.environ)
-    plan.require_capabilities(capabilities)
+    Offer(capabilities).require(plan)
     # A stand-in spends none of the budget that the plan's author set for a model.
     budget = None if agent.backend == "command" else plan.budget_usd
     confinement = Confinement.of(pack, StateFolder.of(pack, None).path) if pack else None
@@ -88,7 +90,15 @@ def run_plan_file(
         handoff = Handoff(plan, log.state.limits["max_input_bytes"])
         turns = Turns(gate, context, log)
         tasks = Tasks(
-            context, log, turns, standalone.host_env, folder, frozen, capabilities, handoff
+            context,
+            log,
+            turns,
+            standalone.host_env,
+            folder,
+            frozen,
+            Offer(capabilities),
+            handoff,
+            LocalExecutor(),
         )
         ending = once.run_plan(plan, tasks)
         reason = context.mask.text(ending.reason)

@@ -3,12 +3,15 @@
 import re
 
 from saggar.engine import history
-from saggar.engine.log import RunState
+from saggar.engine.context import Context
+from saggar.engine.log import RunLog, RunState
 from saggar.engine.workspace import ESCALATION, RESULTS, TASK_RESULT
+from saggar.pack.document import read_text
 from saggar.pack.model import Pack
 from saggar.pack.task import Task
 
 _RECENT_ROWS = 10
+_DIFF_SHOWN = 3000
 _DEFAULT_METHOD = f"""\
 You are improving the code in this folder, one measured change at a time. Nobody is watching, so
 do not ask questions.
@@ -34,10 +37,11 @@ If the goal cannot be pursued without a person, write {{"reason": "..."}} to {ES
 """
 
 
-def for_proposal(pack: Pack, state: RunState, steer: str, inputs: str) -> str:
+def for_proposal(pack: Pack, log: RunLog, context: Context, inputs: str) -> str:
+    steer = _steer(pack, context)
     parts = {
         "GOAL": pack.goal.strip() or "Improve the score.",
-        "STATUS": _status(pack, state),
+        "STATUS": _status(pack, log.state) + _runners_up(log),
         "STEER": f"## From the operator\n\n{steer.strip()}" if steer.strip() else "",
     }
     method = pack.method or _DEFAULT_METHOD
@@ -64,6 +68,28 @@ def _status(pack: Pack, state: RunState) -> str:
         f"Best so far: {history.score_text(state.best['score'])}. "
         f"Baseline: {history.score_text(state.baseline['score'])}.",
     ]
+    recent = [r for r in state.rows[-_RECENT_ROWS:] if "slot" not in r or r["decision"] == "keep"]
     if frozen := {file.within or path for path, file in pack.injects.items() if file.frozen}:
         lines.append(f"These are frozen, and edits are undone: {', '.join(sorted(frozen)[:20])}.")
-    return "\n".join([*lines, "", history.table(state.rows[-_RECENT_ROWS:]).rstrip()])
+    return "\n".join([*lines, "", history.table(recent).rstrip()])
+
+
+def _runners_up(log: RunLog) -> str:
+    text = ""
+    for row in log.state.rows[: len(log.state.wide) + 1]:
+        if row.get("runner_up") and row["diff"]:
+            with (log.path.parent / row["diff"]).open(errors="replace") as diff:
+                text += (
+                    f"\n\nAnother first attempt scored {history.score_text(row['score'])}, by this "
+                    f"approach: {row['approach']}\n\n{diff.read(_DIFF_SHOWN)}"
+                )
+    return text
+
+
+def _steer(pack: Pack, context: Context) -> str:
+    path = pack.folder / "STEER.md"
+    try:
+        return read_text(path)[1] if path.exists() else ""
+    except ValueError as error:
+        context.warn_once(f"{path} is left out of the prompt: it {error}")
+        return ""

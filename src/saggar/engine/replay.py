@@ -59,9 +59,7 @@ class Replay:
 
         tasks = self.first.tasks
         tasks.context.progress.phase("confirm")
-        results = Scheduler(execute, lambda *_: None, tasks.capabilities).run(
-            self._graph, self._settled
-        )
+        results = Scheduler(execute, lambda *_: None, tasks.offer).run(self._graph, self._settled)
         failed = first_required_failure(self._graph, results) or self.source
         return again.readings.get(self.source) or Reading(
             fault=f"{failed}: {results[failed].reason}"

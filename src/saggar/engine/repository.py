@@ -9,6 +9,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterable
+from copy import copy as shallow_copy
 from pathlib import Path
 
 from saggar.engine.dot_git import (
@@ -108,6 +109,17 @@ class Repository:
             self._for_paths(written, "update-index", "--add", "--remove", "--replace")
             self._indexed = self._git("write-tree")
         return self._indexed
+
+    def snapshot_of(self, copy: Path) -> str:
+        view = shallow_copy(self)
+        with files.scratch_folder(self._store) as scratch:
+            shutil.copy2(self._store / "index", scratch / "index")
+            elsewhere = {"GIT_WORK_TREE": str(copy), "GIT_INDEX_FILE": str(scratch / "index")}
+            view.folder = copy
+            view._git = view._git_in_tree = Git(
+                copy, {**self._git.env, **elsewhere}, self._git.watch
+            )
+            return view.snapshot()
 
     def restore(self, tree: str) -> None:
         """Make the files equal `tree`. Those that `tree` has git ignore are left alone."""

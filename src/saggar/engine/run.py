@@ -9,6 +9,7 @@ from pathlib import Path
 from saggar.engine.check import throwaway_workspace
 from saggar.engine.confinement import Confinement
 from saggar.engine.context import open_context
+from saggar.engine.executor import Executor, LocalExecutor
 from saggar.engine.gate import Gate
 from saggar.engine.limits import Limits
 from saggar.engine.log import RunLog, RunState, read_state
@@ -19,6 +20,7 @@ from saggar.engine.state_folder import StateFolder
 from saggar.engine.summary import Summary
 from saggar.pack import advice, host_env
 from saggar.pack.model import Pack
+from saggar.pack.plan import Offer
 from saggar.system.errors import Refused
 from saggar.system.jsondata import Json
 
@@ -31,6 +33,8 @@ def run(
     max_time: float | None = None,
     early_stop: bool | None = None,
     max_input_bytes: int | None = None,
+    wide: int | None = None,
+    ray: str | None = None,
     resume: bool = False,
     fresh: bool = False,
     state_dir: str | os.PathLike[str] | None = None,
@@ -47,36 +51,30 @@ def run(
     A run that began returns a summary, whatever its outcome. Raises Refused for bad input, Failed
     where it cannot begin, and SaggarError or OSError where saggar cannot go on.
     """
-    progress, offered = progress or Progress(), frozenset(capabilities)
-    limits = Limits(
-        1 if rehearse and iterations is None else iterations,
-        max_cost,
-        max_time,
-        early_stop,
-        max_input_bytes,
-    )
+    progress = progress or Progress()
+    iterations = 1 if rehearse and iterations is None else iterations
+    given = Limits(iterations, max_cost, max_time, early_stop, max_input_bytes, wide)
     folder = StateFolder.of(pack, Path(state_dir) if state_dir else None)
-    if resume and (fresh or rehearse):
-        raise Refused(f"--resume and --{'fresh' if fresh else 'rehearse'} contradict each other.")
-    if resume and not (folder.log.exists() or folder.scratch.exists()):
-        raise Refused(f"There is no run to resume in {folder.path}. Did it have a --state-dir?")
+    earlier = _to_resume(folder, fresh=fresh, rehearse=rehearse) if resume else RunState()
     for warning in advice.inheritance(pack.edition):
         progress.warn(warning)
-
-    earlier = read_state(folder.log) if resume else RunState()
+    limits = given.over({"wide": pack.manifest.search.wide} | earlier.limits)
     flags = {"harness": agent, "model": model, "version": agent_version}
     overrides = _over(earlier.overrides, {key: value for key, value in flags.items() if value})
     pack = _with_agent(pack, overrides)
+
+    _require_approaches(pack, limits["wide"])
     host_env.require(pack.host_envs.values(), os.environ)
-    pack.plan.require_capabilities(offered)
     confinement = Confinement.of(pack, folder.path)
     roster = Roster(pack.plan, pack.manifest.agent)
-    limited = limits.over(earlier.limits)["max_cost"] is not None
-    roster.require_capable(cost_limit="--max-cost" if limited else None, rehearsing=rehearse)
-    gate = Gate(roster, progress, preflight)
-    gate.admit_all()
-
+    cost_limit = None if limits["max_cost"] is None else "--max-cost"
+    roster.require_capable(cost_limit=cost_limit, rehearsing=rehearse)
     with contextlib.ExitStack() as stack:
+        executor = stack.enter_context(_executor(pack, ray))
+        offer = Offer(frozenset(capabilities), executor.resources())
+        offer.require(pack.plan)
+        gate = Gate(roster, progress, preflight)
+        gate.admit_all()
         if rehearse:
             pack, folder = stack.enter_context(_rehearsal_space(pack, folder, progress))
         stack.enter_context(folder.held(pack))
@@ -84,11 +82,41 @@ def run(
             open_context(folder.scratch, progress, roster.agent.env, confinement)
         )
         log = RunLog(folder.log)
-        session = Session(pack, folder, context, log, gate, offered, overrides, rehearse)
+        session = Session(pack, folder, context, log, gate, offer, executor, overrides, rehearse)
         if resume and session.has_progress:
             return session.carry_on(session.resume(limits))
         session.clear_away_last_run(fresh=fresh or resume)
-        return session.carry_on(session.begin(Limits(**limits.over(earlier.limits))))
+        return session.carry_on(session.begin(limits))
+
+
+def _to_resume(folder: StateFolder, *, fresh: bool, rehearse: bool) -> RunState:
+    if fresh or rehearse:
+        raise Refused(f"--resume and --{'fresh' if fresh else 'rehearse'} contradict each other.")
+    if not (folder.log.exists() or folder.scratch.exists()):
+        raise Refused(f"There is no run to resume in {folder.path}. Did it have a --state-dir?")
+    return read_state(folder.log)
+
+
+def _require_approaches(pack: Pack, wide: int) -> None:
+    if wide and not pack.plan.is_loop:
+        raise Refused(f"--wide is for a loop, and this pack is a {pack.plan.type}.")
+    if wide > (listed := len(pack.manifest.search.approaches)):
+        raise Refused(
+            f"{pack.path}: --wide {wide} needs {wide} [search].approaches. It has {listed}."
+        )
+
+
+def _executor(pack: Pack, ray: str | None) -> contextlib.AbstractContextManager[Executor]:
+    if ray is None:
+        return contextlib.nullcontext(LocalExecutor())
+    if not pack.edition.declared_env:
+        raise Refused(
+            f"An edition {pack.edition.number} pack inherits this machine's environment, so it "
+            "cannot run on another. Raise its edition with `saggar migrate`."
+        )
+    from saggar.engine.ray_executor import connected
+
+    return connected(ray)
 
 
 def _over(settings: Json, newer: Json) -> Json:

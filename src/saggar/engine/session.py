@@ -8,13 +8,14 @@ from saggar import __version__
 from saggar.engine import once, pack_copy
 from saggar.engine.context import Context
 from saggar.engine.ending import Ending
+from saggar.engine.executor import Executor
 from saggar.engine.gate import Gate
 from saggar.engine.handoff import Handoff
 from saggar.engine.incumbent import Incumbent
 from saggar.engine.judge import Judge
-from saggar.engine.limits import Limits
 from saggar.engine.log import RunLog
 from saggar.engine.loop import Loop
+from saggar.engine.referee import Referee
 from saggar.engine.setup import Setup, set_up
 from saggar.engine.state_folder import StateFolder
 from saggar.engine.summary import Summary
@@ -25,6 +26,7 @@ from saggar.engine.world import RestoreFailed, World
 from saggar.pack import advice
 from saggar.pack.disclosure import disclose
 from saggar.pack.model import Pack
+from saggar.pack.plan import Offer
 from saggar.system import times
 from saggar.system.errors import Failed, Refused, SaggarError
 from saggar.system.jsondata import Json
@@ -42,7 +44,8 @@ class Session:
     context: Context
     log: RunLog
     gate: Gate
-    capabilities: frozenset[str]
+    offer: Offer
+    executor: Executor
     overrides: Json
     """The flags that stand in for keys of [agent]. A resume keeps them."""
     rehearsing: bool = False
@@ -71,7 +74,7 @@ class Session:
                 )
             self.log = RunLog(self.folder.log)
 
-    def begin(self, limits: Limits) -> Incumbent:
+    def begin(self, limits: Json) -> Incumbent:
         pack = self.pack
         if not self.rehearsing:
             set_up(pack, self.folder, self.context)
@@ -95,12 +98,12 @@ class Session:
             workspace=os.path.relpath(pack.workspace, pack.folder),
             residents=sorted(incumbent.workspace.frozen.residents),
             commits=commits,
-            limits=limits.over({}),
+            limits=limits,
             overrides=self.overrides,
         )
         return incumbent
 
-    def resume(self, limits: Limits) -> Incumbent:
+    def resume(self, limits: Json) -> Incumbent:
         state = self.log.state
         pack_copy.require_unchanged(self.pack, state.start["files"], self.folder)
         incumbent = self._incumbent()
@@ -111,7 +114,7 @@ class Session:
             "recovery",
             after=after,
             diff=saved,
-            limits=limits.over(state.limits),
+            limits=limits,
             overrides=self.overrides,
         )
         return incumbent
@@ -141,12 +144,14 @@ class Session:
             pack.host_envs.get("workflow"),
             workspace.folder,
             workspace.frozen,
-            self.capabilities,
+            self.offer,
             Handoff(pack.plan, self.log.state.limits["max_input_bytes"]),
+            self.executor,
         )
         if not pack.plan.is_loop:
             return once.run_plan(pack.plan, tasks)
-        return Loop(pack, incumbent, Judge.of(pack, self.context, workspace), tasks).run()
+        judge = Judge.of(pack, self.context, workspace)
+        return Loop(pack, Referee(incumbent, judge, self.log), tasks).run()
 
     def _incumbent(self) -> Incumbent:
         pack, folder, state = self.pack, self.folder, self.log.state

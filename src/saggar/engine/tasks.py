@@ -8,6 +8,7 @@ from pathlib import Path
 from saggar.agents.turn import Turn
 from saggar.engine import limits, outputs, prompts
 from saggar.engine.context import Context
+from saggar.engine.executor import Executor, Job
 from saggar.engine.frozen import Frozen
 from saggar.engine.graph import Results, Scheduler, TaskResult, passed_outputs
 from saggar.engine.handoff import Delivery, Handoff
@@ -17,8 +18,10 @@ from saggar.engine.turns import Turns
 from saggar.engine.workspace import TASK_RESULT
 from saggar.pack.document import SIZE_LIMIT
 from saggar.pack.host_env import HostEnv
+from saggar.pack.plan import Offer
 from saggar.pack.task import Task
 from saggar.system import files
+from saggar.system.text import one_line
 
 _PAUSES_BEFORE_RETRY = (1.0, 4.0)
 TRANSIENT = ("transport", "rate-limit")
@@ -32,8 +35,9 @@ class Tasks:
     host_env: HostEnv | None
     folder: Path
     frozen: Frozen
-    capabilities: frozenset[str]
+    offer: Offer
     handoff: Handoff
+    executor: Executor
 
     def scheduler(
         self, execute: Callable[[Task, Results], TaskResult], iteration: int | None
@@ -57,22 +61,42 @@ class Tasks:
                 )
             )
 
-        return Scheduler(announce_and_execute, record, self.capabilities)
+        return Scheduler(announce_and_execute, record, self.offer)
 
     def execute(self, task: Task, results: Results) -> TaskResult:
         if task.kind == "top_k":
             chosen = outputs.top_k(task, passed_outputs(task, results))
             return self.handoff.collected(task, chosen, self.folder)
-        with files.scratch_folder(self.context.scratch) as scratch:
-            folder = self.folder
-            if task.isolation:
-                folder = scratch / "workspace"
-                files.copy_tree(self.folder, folder, without=[self.context.scratch.parent])
-            self.frozen.at(folder).put_back()
-            run = self._agent if task.kind == "agent" else self._command
-            with self.handoff.delivered(task, results, folder, scratch) as delivery:
-                result = run(task, delivery, folder)
-            return self.handoff.collected(task, result, folder)
+        job = Job(task, results)
+        if not task.isolation:
+            return self.perform(job, self.folder)
+        if task.is_turn and (spent := limits.exhausted(self.log)):
+            return TaskResult("blocked", reason=spent, unmeasured="budget")
+        with self.executor.done(job, self) as (result, _):
+            return result
+
+    def perform(self, job: Job, folder: Path) -> TaskResult:
+        """On this machine, in the workspace or a copy of it."""
+        task = job.task
+        self.frozen.at(folder).put_back()
+        if job.proposal_prompt:
+            return self.propose(task, job.proposal_prompt, folder, {})
+        run = self._agent if task.kind == "agent" else self._command
+        with (
+            files.scratch_folder(self.context.scratch) as scratch,
+            self.handoff.delivered(task, job.results, folder, scratch) as delivery,
+        ):
+            result = run(task, delivery, folder)
+        return self.handoff.collected(task, result, folder)
+
+    def propose(
+        self, task: Task, prompt: str, folder: Path, variables: dict[str, str]
+    ) -> TaskResult:
+        turn = self.turns.take(task, prompt, folder, variables)
+        if turn.outcome != "done":
+            return _failed_turn(turn)
+        last_words = self.context.mask.text(turn.text).strip().rpartition("\n")[2]
+        return outputs.with_emits(task, {"change": one_line(last_words, 200)})
 
     def _command(self, task: Task, delivery: Delivery, folder: Path) -> TaskResult:
         assert task.command and self.host_env
@@ -97,7 +121,7 @@ class Tasks:
             time.sleep(pause)
         if turn.outcome != "done":
             files.remove(result_file)
-            return failed_turn(turn)
+            return _failed_turn(turn)
         if result_file.is_file():
             with result_file.open("rb") as file:
                 written = file.read(SIZE_LIMIT)
@@ -108,5 +132,5 @@ class Tasks:
         return TaskResult("fail", reason=f"the agent did not write {TASK_RESULT}")
 
 
-def failed_turn(turn: Turn) -> TaskResult:
+def _failed_turn(turn: Turn) -> TaskResult:
     return TaskResult("fail", reason=f"({turn.outcome}) {turn.text}", unmeasured=turn.outcome)

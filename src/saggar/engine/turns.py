@@ -96,6 +96,7 @@ class Turns:
             model=model,
             effort=effort,
             conversation=earlier.get("id"),
+            confined=self._sandbox is not None,
         )
         agent = Agent(
             target.adapter,

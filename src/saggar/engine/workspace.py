@@ -95,6 +95,10 @@ class Workspace:
         self._remove_strays()
         return {place: each.snapshot() for place, each in self._repositories.items()}
 
+    def snapshot_of(self, copy: Path) -> Trees:
+        """Of a copy that was made while the workspace was as last restored."""
+        return {place: each.snapshot_of(copy / place) for place, each in self._repositories.items()}
+
     def restore(self, trees: Trees) -> None:
         self._remove_strays()
         for place, repository in self._repositories.items():

@@ -24,10 +24,18 @@ def smallest_set(measure: Callable[[Sequence[str]], Reading], withheld: Sequence
         raise Failed(f"There is nothing to compare with: under the present edition, {fault}.")
     centre, noise = statistics.mean(scores), statistics.stdev(scores)
 
+    steady = [
+        key for key in ("solved", "tiebreak") if len({getattr(r, key) for r in reference}) == 1
+    ]
+
+    def is_usual(reading: Reading) -> bool:
+        if any(getattr(reading, key) != getattr(reference[0], key) for key in steady):
+            return False
+        return reading.score is not None and abs(reading.score - centre) <= _DEVIATIONS * noise
+
     def agrees(names: Sequence[str]) -> bool:
         # A noisy judge gets a second try, so that one wild reading declares nothing.
-        readings = (measure(names).score for _ in range(2 if noise else 1))
-        return any(s is not None and abs(s - centre) <= _DEVIATIONS * noise for s in readings)
+        return any(is_usual(measure(names)) for _ in range(2 if noise else 1))
 
     needed: list[str] = []
     suspects = list(withheld)

@@ -31,6 +31,7 @@ class ShellScan:
 
     assigned: set[str]
     exported: set[str] = field(default_factory=set)
+    _perhaps_assigned: set[str] = field(default_factory=set)
     _functions: dict[str, Node] = field(default_factory=dict)
 
     def findings(self, code: str) -> Iterator[Finding]:
@@ -61,7 +62,9 @@ class ShellScan:
                     yield from self._visit(child)
 
     def _read(self, name: str, node: Node) -> Iterator[Finding]:
-        if name not in self.assigned and not _SHELLS_OWN.fullmatch(name):
+        has_default = node.parent and re.match(r"\$\{\w+:?[-=+?]", _text(node.parent))
+        is_local = name in self.assigned or (name in self._perhaps_assigned and not has_default)
+        if not (is_local or _SHELLS_OWN.fullmatch(name)):
             yield Reads(name, _line(node))
 
     def _assignment(self, node: Node, *, lasting: bool = True) -> Iterator[Finding]:
@@ -71,7 +74,8 @@ class ShellScan:
         for child in rest:
             yield from self._visit(child)
         if lasting:
-            self.assigned.add(_text(target).partition("[")[0])
+            names = self._perhaps_assigned if _is_conditional(node) else self.assigned
+            names.add(_text(target).partition("[")[0])
 
     def _declaration(self, node: Node) -> Iterator[Finding]:
         is_export = _text(node).startswith("export")
@@ -81,7 +85,7 @@ class ShellScan:
                 self.assigned.add(name)
             else:
                 yield from self._visit(child)
-            if is_export and name in self.assigned:
+            if is_export and name in self.assigned | self._perhaps_assigned:
                 self.exported.add(name)
 
     def _command(self, node: Node) -> Iterator[Finding]:
@@ -108,6 +112,11 @@ class ShellScan:
             self.assigned.update(operands)
         elif program == "printenv" and operands:
             yield from self._read(operands[0], node)
+        elif program == "trap" and operands:
+            yield Embeds(operands[0], _line(node), "shell", frozenset(self.assigned))
+        elif program.endswith("awk"):
+            for name in re.findall(r'ENVIRON\["(\w+)"\]', " ".join(arguments)):
+                yield from self._read(name, node)
         elif program in (".", "source") and operands:
             yield Runs(operands[0], _line(node), "sources", "shell")
         elif language := language_of(program):
@@ -133,6 +142,12 @@ def _interpreted(
             if part.type == "heredoc_body":
                 return Embeds(_text(part), _line(part), language, provided)
     return Opaque(f"{language} read from stdin", line)
+
+
+def _is_conditional(node: Node) -> bool:
+    parent = node.parent
+    branches = ("if_statement", "case_item", "list", "do_group", "subshell", "pipeline")
+    return parent is not None and (parent.type in branches or _is_conditional(parent))
 
 
 def _word(node: Node) -> str:

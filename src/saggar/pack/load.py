@@ -102,6 +102,8 @@ def _missing_tables(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
     has_code = manifest.repo or manifest.workspace.setup_cmd or manifest.component
     if plan.type != "playbook" and not has_code:
         yield Problem(("repo",), 'is missing. Add a [repo] table; path = "." is this folder.')
+    if not plan.is_loop and manifest.search.wide:
+        yield Problem(("search",), f"is for a loop, and this is a {plan.type}. Remove it.")
     if not plan.is_loop and manifest.world.commands:
         yield Problem(("world",), f"has hooks, which a {plan.type} never runs. Remove them.")
 

@@ -216,6 +216,23 @@ class Sandbox(Table):
     """Confine the agent's turns too."""
 
 
+class Search(Table):
+    wide: Annotated[int, Field(ge=0, le=64)] = 0
+    """How many proposals to make at once, before the loop."""
+    approaches: list[Text] = []
+    """One for each proposal, added to its prompt."""
+    policy: Annotated[Literal["top-k"], any_case()] = "top-k"
+    """How the proposals are chosen among."""
+    policy_k: Annotated[int, Field(ge=1)] = 1
+    """The best may be kept; the rest of the best `policy_k` go into the loop's prompt."""
+
+    @model_validator(mode="after")
+    def _enough_approaches(self) -> Self:
+        if len(self.approaches) < self.wide:
+            raise ValueError(f"has wide = {self.wide}. List at least that many approaches.")
+        return self
+
+
 class Composite(Table):
     name: Text
     """What to call it."""
@@ -249,5 +266,7 @@ class Manifest(Table):
     """Hooks for state outside the workspace."""
     workflow: Workflow = Field(default_factory=Workflow)
     """The graph of tasks. By default: propose, apply, measure, decide."""
+    search: Search = Field(default_factory=Search)
+    """A wide round before the loop."""
     sandbox: Sandbox | None = None
     """Runs host commands under bubblewrap. Edition 2 and later."""

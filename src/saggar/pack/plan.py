@@ -1,6 +1,6 @@
 """A graph of tasks that has been checked, and its canonical form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -43,21 +43,25 @@ class Plan:
             plan["budget"] = {"usd": self.budget_usd}
         return plan | {"tasks": [_task_json(task) for task in self.tasks]}
 
-    def require_capabilities(self, capabilities: frozenset[str]) -> None:
-        if unmet := list(self._unmet(capabilities)):
+
+@dataclass(frozen=True)
+class Offer:
+    """What a task's `needs` may name."""
+
+    here: frozenset[str] = frozenset()
+    on_cluster: frozenset[str] | None = None
+
+    def lack(self, task: Task) -> str | None:
+        if task.isolation and self.on_cluster is not None:
+            met, where = task.needs in self.on_cluster, "which no node of the cluster has"
+        else:
+            met, where = task.needs in self.here, f"which only --cap {task.needs} offers"
+        return None if met or task.needs == "any" else f"needs {task.needs!r}, {where}"
+
+    def require(self, plan: Plan) -> None:
+        required = (task for task in plan.stage("iteration") if task.required)
+        if unmet := [f"The task {t.name!r} {lack}." for t in required if (lack := self.lack(t))]:
             raise Refused("\n".join(unmet))
-
-    def _unmet(self, capabilities: frozenset[str]) -> Iterator[str]:
-        for task in self.tasks:
-            if task.required and task.stage != "epilogue" and not can_run(task, capabilities):
-                yield (
-                    f"The required task {task.name!r} needs {task.needs!r}. "
-                    f"If this machine has that, add --cap {task.needs}."
-                )
-
-
-def can_run(task: Task, capabilities: frozenset[str]) -> bool:
-    return task.needs == "any" or task.needs in capabilities
 
 
 def default_loop() -> Sequence[Task]:

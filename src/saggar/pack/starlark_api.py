@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,8 @@ class Api:
         steps = [task.model_dump(exclude_defaults=True) for task in default_loop()]
         phases = {step["name"]: index for index, step in enumerate(steps)}
         groups: list[list[Json]] = [[step] for step in steps]
-        for task in _task_list(extra_tasks or []):
+        extras = _task_list(extra_tasks or [])
+        for task in _dependencies_first(extras):
             if task.get("stage") == "epilogue":
                 groups[-1].append(task)
                 continue
@@ -103,7 +105,7 @@ class Api:
         if self.result is not None:
             raise ValueError("there is a workflow already. Make only one.")
         listed = _task_list(tasks)
-        if left_out := set(self.made) - {task["name"] for task in listed}:
+        if left_out := Counter(self.made) - Counter(task["name"] for task in listed):
             raise ValueError(f"tasks leaves out {', '.join(sorted(left_out))}. List every task.")
         self.result = _given({"type": type, "task": listed, "result": result and _name_of(result)})
         return self.result
@@ -169,6 +171,17 @@ def _task_list(tasks: Any) -> list[Json]:
     if not isinstance(tasks, list) or not all(isinstance(t, dict) and "kind" in t for t in tasks):
         raise ValueError("tasks must be a list of tasks, such as [command(name = ..., run = ...)].")
     return tasks
+
+
+def _dependencies_first(tasks: list[Json]) -> list[Json]:
+    """Otherwise in the order written. The plan's own rules report a cycle."""
+    waiting, ordered = list(tasks), []
+    while waiting:
+        names = {task["name"] for task in waiting}
+        ready = (task for task in waiting if names.isdisjoint(task.get("depends_on", ())))
+        ordered.append(next(ready, waiting[0]))
+        waiting.remove(ordered[-1])
+    return ordered
 
 
 def _given(keys: Json) -> Json:

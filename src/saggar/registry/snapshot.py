@@ -2,14 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from saggar.engine.source import Source
 from saggar.pack.load import load_pack
 from saggar.pack.model import STATE_FOLDER, Pack
-from saggar.pack.reader import Reader
 from saggar.system import files
 from saggar.system.errors import Refused
 from saggar.system.jsondata import digest
@@ -23,9 +22,11 @@ class Listing:
 
     manifest: str
     blobs: dict[str, str]
+    links: dict[str, str]
     executables: list[str]
     repositories: dict[str, str]
     """For each component whose [repo].path is not part of the pack, where that is."""
+    version: int = 1
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), sort_keys=True).encode()
@@ -38,8 +39,13 @@ def capture(pack: Pack) -> tuple[Listing, dict[str, bytes]]:
     without += [folder / STATE_FOLDER for folder in folders]
     paths = {Path(os.path.normpath(pack.folder / name)) for name in pack.files}
     paths |= {file.source for file in pack.injects.values()}
-    for folder in folders:
-        paths |= {path for path in Source.at(folder, os.environ, without).files() if path.is_file()}
+    repositories = _repositories(pack, folders)
+    without += [
+        Path(each) for each in repositories.values() if Path(each).is_relative_to(pack.folder)
+    ]
+    others = {path for f in folders for path in Source.at(f, os.environ, without).files()} - paths
+    links = {path for path in others if path.is_symlink()}
+    paths = {path for path in paths | others if links.isdisjoint([path, *path.parents])}
     if outside := [path for path in paths if not path.is_relative_to(root)]:
         raise Refused(
             f"The pack reads {outside[0]}, which cannot be stored. Move it into the pack."
@@ -50,18 +56,31 @@ def capture(pack: Pack) -> tuple[Listing, dict[str, bytes]]:
     listing = Listing(
         manifest=str(pack.path.relative_to(root)),
         blobs={name: digest(data) for name, data in contents.items()},
+        links={str(path.relative_to(root)): os.readlink(path) for path in links},
         executables=sorted(name for name in contents if (root / name).stat().st_mode & 0o100),
-        repositories={
-            component.place: str(source)
-            for component in pack.components
-            if (source := component.source_folder) and not any(map(source.is_relative_to, folders))
-        },
+        repositories=repositories,
     )
     return listing, {digest(data): data for data in contents.values()}
 
 
+def _repositories(pack: Pack, folders: set[Path]) -> dict[str, str]:
+    """A repository is stored as a location, unless it is the pack's own folder."""
+    found = {}
+    for component in pack.components:
+        if not (component.repo and (source := component.source_folder)):
+            continue
+        is_inner_repository = source not in folders and (source / ".git").exists()
+        if is_inner_repository or not any(map(source.is_relative_to, folders)):
+            found[component.place] = str(source)
+        elif component.repo.ref:
+            raise Refused(
+                "The registry stores the pack's files without their history. Remove [repo].ref."
+            )
+    return found
+
+
 def restore(listing: Listing, blob: Callable[[str], bytes], root: Path) -> Pack:
-    """Make `root` hold exactly the stored files, beside the workspace and state of earlier runs."""
+    """Put the stored files in `root`, beside the workspace and state of earlier runs."""
     for name, wanted in listing.blobs.items():
         path, data = root / name, blob(wanted)
         files.make_real_folders(root, Path(name).parent)
@@ -69,9 +88,19 @@ def restore(listing: Listing, blob: Callable[[str], bytes], root: Path) -> Pack:
             files.remove(path)
             files.write_atomically(path, data, sync=False)
         path.chmod(0o755 if name in listing.executables else 0o644)
-    for path in list(_additions(listing, root)):
-        files.remove(path)
+    for name, target in listing.links.items():
+        files.make_real_folders(root, Path(name).parent)
+        if not ((root / name).is_symlink() and os.readlink(root / name) == target):
+            files.remove(root / name)
+            (root / name).symlink_to(target)
     pack = load_pack(root / listing.manifest)
+    # Other additions may be what setup_cmd made, and the pack does not read them.
+    read = [pack.folder / "STEER.md", *(file.source for file in pack.injects.values())]
+    stored = {root / name for name in (*listing.blobs, *listing.links)}
+    if added := [p for p in read if os.path.lexists(p) and stored.isdisjoint([p, *p.parents])]:
+        for path in added:
+            files.remove(path)
+        pack = load_pack(root / listing.manifest)
     components = tuple(
         replace(each, repo=each.repo.model_copy(update={"path": listing.repositories[each.place]}))
         if each.repo and each.place in listing.repositories
@@ -79,10 +108,3 @@ def restore(listing: Listing, blob: Callable[[str], bytes], root: Path) -> Pack:
         for each in pack.components
     )
     return replace(pack, components=components)
-
-
-def _additions(listing: Listing, root: Path) -> Iterator[Path]:
-    reader = Reader(root / listing.manifest)
-    for path in files.walk(root, without=[reader.workspace, reader.folder / STATE_FOLDER]):
-        if str(path.relative_to(root)) not in listing.blobs:
-            yield path

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from saggar.engine.history import why
+from saggar.engine.history import label, why
 from saggar.pack.disclosure import describe
 from saggar.report import chart, wording
 from saggar.report.history import History
@@ -33,6 +33,7 @@ def render(history: History) -> str:
         ],
         words=wording,
         why=why,
+        label=label,
         as_json=json.dumps,
         describe=describe,
         duration=format_duration,

@@ -110,6 +110,11 @@ def pool(size: int) -> Iterator[ThreadPoolExecutor]:
         executor.shutdown(cancel_futures=True)
 
 
+def raise_if_cancelled() -> None:
+    if hasattr(_thread, "cancelled") and _thread.cancelled.is_set():
+        raise KeyboardInterrupt
+
+
 class _Stream:
     def __init__(self, pipe: IO[bytes], cap: int | None, reader: LineReader | None) -> None:
         self.pipe = pipe
@@ -162,8 +167,7 @@ def _attend(
         with contextlib.suppress(AttributeError, OSError):
             fcntl.fcntl(streams[0].pipe, fcntl.F_SETPIPE_SZ, min(len(stdin) + _CHUNK, MIB))
     while (now := time.monotonic()) < min(deadline, heard + (silence or float("inf"))):
-        if getattr(_thread, "cancelled", None) and _thread.cancelled.is_set():
-            raise KeyboardInterrupt
+        raise_if_cancelled()
         pipes = {stream.pipe.fileno(): stream for stream in streams if not stream.pipe.closed}
         if child.poll() is not None:
             if not pipes:

@@ -20,9 +20,10 @@ from saggar.system.jsondata import Json
 
 def _launch(request: Request) -> Launch:
     resume = [Subcommand("resume"), request.conversation] if request.conversation else []
+    sandbox = "danger-full-access" if request.confined else "workspace-write"
     return Launch(
         [
-            *(Subcommand("exec"), "--json", "--skip-git-repo-check", "--sandbox=workspace-write"),
+            *(Subcommand("exec"), "--json", "--skip-git-repo-check", f"--sandbox={sandbox}"),
             *("-c", "check_for_update_on_startup=false"),
             *option("-m", request.model),
             *option("-c", request.effort and f"model_reasoning_effort={request.effort}"),

@@ -1,0 +1,175 @@
+"""saggar's own overhead, as ratios taken side by side. Name some benchmarks, or none for all."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from saggar.agents import catalog
+from saggar.canary.targets import target_of
+from saggar.system import offline
+from saggar.system.git import IDENTITY
+
+SAGGAR = str(Path(sys.executable).with_name("saggar"))
+ENV = {
+    "PATH": os.environ["PATH"],
+    "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", ""),
+} | IDENTITY
+
+# Both are shell builtins, so that all but their start-up is the loop's own cost.
+AGENT = (
+    "read n < ../turns; echo $((n + 1)) > ../turns; read v < value; "
+    "echo $((n % {period} ? v + 1 : v - 1)) > value"
+)
+JUDGE = """read v < value; echo '{"valid": true, "score": '$v'}'"""
+SHELL_LOOP = """
+best=100000
+for _ in $(seq "$1"); do
+    sh -c "$2"
+    score=$(sh -c "$3"); score=${score##* }; score=${score%?}
+    if [ "$score" -lt "$best" ]; then
+        best=$score; git add -A && git commit -qm keep
+    else
+        git reset -q --hard && git clean -qfd
+    fi
+done
+"""
+
+
+def timed(*argv, cwd=None, env=ENV):
+    started = time.perf_counter()
+    quiet = {
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+        "stdin": subprocess.DEVNULL,
+    }
+    subprocess.run(argv, cwd=cwd, env=env, check=True, **quiet)
+    return time.perf_counter() - started
+
+
+def make_pack(root, file_count, agent, extra=""):
+    source = root / "source"
+    for number in range(file_count):
+        path = source / f"d{number // 100}" / f"f{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"file {number}\n" * 20)
+    (source / "value").write_text("100000\n")
+    timed(
+        "sh",
+        "-c",
+        "git init -q && git add -A && git -c gc.auto=0 commit -qm first && git gc",
+        cwd=source,
+    )
+    (root / "turns").write_text("0\n")
+    (root / "crucible.toml").write_text(
+        f"edition = 2\nrepo.path = 'source'\n{extra}\n"
+        f"[agent]\nbackend = 'command'\nagent_cmd = {json.dumps(agent)}\n"
+        f"[judge]\ndirection = 'lower'\nmeasure_cmd = {json.dumps(JUDGE)}\n"
+    )
+
+
+def log_of(root):
+    return list(map(json.loads, (root / "state/session.jsonl").read_text().splitlines()))
+
+
+def row_times(root):
+    return [record["elapsed"] for record in log_of(root) if record["kind"] == "row"]
+
+
+def show(name, ours, theirs, target, unit="ms"):
+    scale = 1000 if unit == "ms" else 1
+    verdict = "met" if ours / theirs <= target else "MISSED"
+    print(
+        f"{name}: {ours * scale:.1f} {unit} against {theirs * scale:.1f} {unit}, "
+        f"ratio {ours / theirs:.2f} (target {target}: {verdict})",
+        flush=True,
+    )
+
+
+def medians(pairs):
+    return map(statistics.median, zip(*pairs, strict=True))
+
+
+def against_shell(root, file_count, iterations, target):
+    agent = AGENT.format(period=2)
+    make_pack(root, file_count, agent)
+    timed(SAGGAR, "run", root, "--iterations=0")
+    timed("git", "clone", "source", "by-hand", cwd=root)
+    # Git rereads every file that is no older than its index.
+    time.sleep(2)
+    pairs = []
+    for _ in range(5):
+        timed(SAGGAR, "run", root, f"--iterations={iterations}")
+        times = row_times(root)
+        timed("git", "reset", "--hard", "origin/HEAD", cwd=root / "by-hand")
+        loop = timed(
+            "sh", "-c", SHELL_LOOP, "sh", str(iterations), agent, JUDGE, cwd=root / "by-hand"
+        )
+        pairs.append(((times[-1] - times[0]) / iterations, loop / iterations))
+    show(f"iteration, {file_count:,} files, against a shell loop", *medians(pairs), target)
+
+
+def small(root):
+    against_shell(root, 20, 100, 1.5)
+
+
+def large(root):
+    against_shell(root, 20_000, 20, 1.25)
+
+
+def long_run(root):
+    make_pack(root, 20, AGENT.format(period=2))
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen([SAGGAR, "run", root, "--iterations=2020"], env=ENV, **quiet)
+    peak = os.wait4(child.pid, 0)[2].ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    times = row_times(root)
+    early, late = (
+        statistics.median((times[n + 2] - times[n]) / 2 for n in range(middle - 18, middle + 18))
+        for middle in (20, 2000)
+    )
+    show("iteration 2,000 against iteration 20", late, early, 1.2)
+    print(f"peak memory: {peak} MB (target 100: {'met' if peak < 100 else 'MISSED'})")
+
+
+def start_up(_):
+    pairs = [(timed(SAGGAR, "--help"), timed(sys.executable, "-c", "pass")) for _ in range(30)]
+    show("saggar --help against python -c pass", *medians(pairs), 10)
+
+
+def wide(root):
+    search = "search = {wide = 4, approaches = ['a', 'b', 'c', 'd']}"
+    make_pack(root, 20, "sleep 2; echo 1 > value", search)
+    timed(SAGGAR, "run", root, "--iterations=0")
+    proposed = max(record["elapsed"] for record in log_of(root) if "proposal" in record)
+    show("four proposals at once against one", proposed - row_times(root)[0], 2, 1.25, "s")
+
+
+def canary(root):
+    targets = [target for target in map(target_of, catalog.built_in()) if target.executable]
+    if not targets:
+        print("canary: no agent CLI is installed; run `make test-agents` first")
+        return
+
+    def one_after_another():
+        seconds = 0
+        for target in targets:
+            env = offline.clean_environment(Path(tempfile.mkdtemp(dir=root)))
+            for arguments in (["--version"], target.contract.help_arguments):
+                seconds += timed(target.executable, *arguments, cwd=root, env=env)
+        return seconds
+
+    run = [SAGGAR, "canary", "run", "--help-only"]
+    env = ENV | {"XDG_STATE_HOME": str(root)}
+    pairs = [(timed(*run, env=env), one_after_another()) for _ in range(3)]
+    show(f"help-only canary against {len(targets)} CLIs in turn", *medians(pairs), 0.75, "s")
+
+
+if __name__ == "__main__":
+    for benchmark in (small, large, long_run, start_up, wide, canary):
+        if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as folder:
+                benchmark(Path(folder))
