@@ -6,6 +6,7 @@ import pickle
 import re
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -46,7 +47,9 @@ def connected(address: str) -> Iterator["RayExecutor"]:
     try:
         executor = RayExecutor(ray)
         executor.check_nodes()
-        yield executor
+        # Ray prints news of its workers on stdout, which is for saggar's result.
+        with contextlib.redirect_stdout(sys.stderr):
+            yield executor
     finally:
         ray.shutdown()
 
