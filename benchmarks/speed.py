@@ -1,5 +1,6 @@
 """saggar's own overhead, as ratios taken side by side. Name some benchmarks, or none for all."""
 
+import collections
 import json
 import os
 import statistics
@@ -7,11 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import unittest.mock
 from pathlib import Path
 
+import saggar
 from saggar.agents import catalog
 from saggar.canary.targets import target_of
-from saggar.system import offline
+from saggar.system import offline, process
 from saggar.system.git import IDENTITY
 
 SAGGAR = str(Path(sys.executable).with_name("saggar"))
@@ -111,6 +114,30 @@ def against_shell(root, file_count, iterations, target):
         )
         pairs.append(((times[-1] - times[0]) / iterations, loop / iterations))
     show(f"iteration, {file_count:,} files, against a shell loop", *medians(pairs), target)
+    profile(root, iterations)
+
+
+def profile(root, iterations):
+    """Where an iteration's time goes, by the process that saggar was waiting for."""
+    spent, real_run = collections.Counter(), process.run
+
+    def run(argv, **options):
+        started = time.perf_counter()
+        done = real_run(argv, **options)
+        spent[f"git {argv[1]}" if argv[0] == "git" else "agent and judge"] += (
+            time.perf_counter() - started
+        )
+        return done
+
+    pack = saggar.load_pack(root)
+    with unittest.mock.patch.object(process, "run", run):
+        started = time.perf_counter()
+        saggar.run(pack, iterations=2 * iterations, resume=True)
+        spent["Python and files"] = time.perf_counter() - started - spent.total()
+    shares = (
+        f"{name} {1000 * seconds / iterations:.1f}" for name, seconds in spent.most_common(10)
+    )
+    print("  ms an iteration:", ", ".join(shares))
 
 
 def small(root):

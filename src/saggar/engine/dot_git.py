@@ -48,6 +48,7 @@ class DotGit:
         self._store = store
         self._store_git = store_git
         self._git = refs_git(folder, store_git.watch)
+        self._index_stamp: object = None
         self._exported: tuple[str, Path] | None = None
 
     def remember_settings(self) -> None:
@@ -78,9 +79,10 @@ class DotGit:
             self._git("update-ref", "--no-deref", _REF, commit)
         if _content(self._path / "HEAD") != f"ref: {_REF}\n".encode():
             self._git("symbolic-ref", "HEAD", _REF)
-        files.remove(self._path / "index")
-        if (self._store / "index").exists():
+        if self._index_stamp != (commit, files.stamp(self._path / "index")):
+            files.remove(self._path / "index")
             shutil.copy2(self._store / "index", self._path / "index")
+            self._index_stamp = (commit, files.stamp(self._path / "index"))
 
     def _restore_settings(self) -> None:
         saved = self._store / "settings"

@@ -1,6 +1,5 @@
 """The run's rows as a Markdown table, for agents to read."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,19 +36,13 @@ class HistoryFile:
         self._stamp: tuple[int, ...] | None = None
 
     def update(self, rows: Sequence[Json]) -> None:
-        if self._stamp and self._stamp == self._present_stamp():
+        if self._stamp and self._stamp == files.stamp(self._path):
             with self._path.open("ab") as file:
                 file.write("".join(map(_line, rows[self._written :])).encode())
         else:
             files.remove(self._path)
             files.write_atomically(self._path, table(rows).encode(), sync=False)
-        self._written, self._stamp = len(rows), self._present_stamp()
-
-    def _present_stamp(self) -> tuple[int, ...] | None:
-        if not os.path.lexists(self._path):
-            return None
-        status = self._path.lstat()
-        return status.st_ino, status.st_size, status.st_ctime_ns
+        self._written, self._stamp = len(rows), files.stamp(self._path)
 
 
 def _line(row: Json) -> str:

@@ -10,6 +10,7 @@ import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from copy import copy as shallow_copy
+from dataclasses import replace
 from pathlib import Path
 
 from saggar.engine.dot_git import (
@@ -26,6 +27,7 @@ from saggar.system.git import Git, add_excludes
 from saggar.system.watch import Watch
 
 _UNTRACKED, _DELETED = "?", "D"
+_FAST_STATUS = "[core]\nuntrackedCache = true\n[status]\nshowUntrackedFiles = all\n"
 
 
 class Repository:
@@ -40,6 +42,7 @@ class Repository:
         self._git_in_tree = Git(folder, self._git.env, watch)
         self._dot_git = DotGit(folder, store, self._git)
         self._indexed: str | None = None
+        self._published: str | None = None
         self._trees: dict[str, str] = {}
         files.remove(store / "index.lock")
 
@@ -57,6 +60,8 @@ class Repository:
         Git.sealed(self._store, GIT_DEFAULT_REF_FORMAT="files")(
             "init", "--bare", "--template=", f"--object-format={object_format(head)}"
         )
+        with (self._store / "config").open("a") as config:
+            config.write(_FAST_STATUS)
         shutil.copytree(
             dot_git / "objects", self._store / "objects", copy_function=_link, dirs_exist_ok=True
         )
@@ -139,7 +144,11 @@ class Repository:
 
     def publish(self, commit: str) -> None:
         """Point the workspace's HEAD at a commit whose tree the files already equal."""
-        self._set_head(commit)
+        earlier, self._published = self._published, None
+        if earlier != commit:
+            self._set_head(commit)
+        _relink(self._store / "index", self._store / "published-index")
+        self._published = commit
         self._dot_git.point_at(commit)
 
     def tree_of(self, commit: str) -> str:
@@ -149,7 +158,9 @@ class Repository:
 
     def write_diff(self, old: str, new: str, prefix: str, output: Path) -> None:
         sides = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
-        self._git("diff-tree", "-p", "--binary", *sides, f"--output={output}", old, new)
+        # It needs no index, and reading a large one would take longer than the diff.
+        git = replace(self._git, env={**self._git.env, "GIT_INDEX_FILE": "none"})
+        git("diff-tree", "-p", "--binary", *sides, f"--output={output}", old, new)
 
     def _changes(self) -> dict[str, str]:
         """How the files differ from the index, by path."""
@@ -168,7 +179,7 @@ class Repository:
             if how == _UNTRACKED:
                 self._delete(path)
         tracked = [path for path, how in changes.items() if how != _UNTRACKED]
-        self._for_paths(tracked, "checkout-index", "--force", "--index")
+        self._for_paths(tracked, "checkout-index", "--force")
 
     def _replace_unversioned_list(self) -> set[str]:
         """Returns the paths that the last run injected and this one does not."""
@@ -182,7 +193,10 @@ class Repository:
     def _index(self, tree: str) -> None:
         if tree != self._indexed:
             self._indexed = None
-            self._git("read-tree", "--reset", tree)
+            if self._published and tree == self.tree_of(self._published):
+                _relink(self._store / "published-index", self._store / "index")
+            else:
+                self._git("read-tree", "--reset", tree)
             self._indexed = tree
 
     def _for_paths(self, paths: Iterable[str], *command: str) -> None:
@@ -199,8 +213,14 @@ class Repository:
         files.write_atomically(self._store / "HEAD", f"{commit}\n".encode(), sync=False)
 
 
+def _relink(source: Path, target: Path) -> None:
+    """Git replaces an index and never edits one, so a link is as good as a copy."""
+    target.unlink(missing_ok=True)
+    _link(str(source), str(target))
+
+
 def _link(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:
-        shutil.copy(source, target)
+        shutil.copy2(source, target)

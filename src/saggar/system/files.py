@@ -99,3 +99,12 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         yield folder
     finally:
         remove(folder)
+
+
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """Differs once the file has been written or replaced."""
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
