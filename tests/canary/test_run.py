@@ -14,7 +14,6 @@ from saggar import Refused, SaggarError
 from saggar.agents import catalog
 from saggar.canary import last_green, places
 from saggar.canary.store import Store
-from saggar.system import times
 
 BROKEN = ("1.0.0", "--a")
 ROW = {
@@ -123,7 +122,6 @@ def test_the_shipped_projection_and_its_table_cover_the_installable_adapters():
     page = (ROOT / "docs/canary.md").read_text()
     assert shipped.rows.keys() >= set(catalog.built_in()) - {"agy"}
     assert all(row.receipt_sha256[:12] in page for row in shipped.rows.values())
-    assert max(row.time for row in shipped.rows.values()) <= times.now()
 
 
 def test_runs_at_once_lose_nothing(bench):

@@ -50,3 +50,9 @@ def test_a_script_that_was_never_injected_fails_the_check(packs):
 
 def test_the_copy_has_the_workspaces_neighbours(packs):
     assert checked(packs.make(judge={"measure_cmd": "../measure.sh"})).reading.score == 10
+
+
+def test_warns_where_the_agent_is_not_installed(packs):
+    findings = checked(packs.make(None, agent={"backend": "local"}))
+    assert findings.failure is None
+    assert "saggar adapters install claude" in " ".join(findings.warnings)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from support import LOWER_VALUE, READ_VALUE, git, read_env, write
 
@@ -141,3 +143,11 @@ def test_a_failed_restore_stops_the_run_and_is_tried_again_on_resume(packs):
     (packs.out / "mended").touch()
     assert pack.run(None, resume=True).outcome == "finished"
     assert [number for number, _ in pack.decisions()] == [0, 1, 2]
+
+
+def test_keeps_do_not_pile_up_packs_and_outlast_the_state(packs):
+    pack = packs.make()
+    pack.run(5)
+    assert len(list(pack.workspace.glob(".git/objects/pack/*.pack"))) <= 1
+    shutil.rmtree(pack.state)
+    git(pack.workspace, "fsck", "--connectivity-only")

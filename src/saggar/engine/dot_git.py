@@ -74,7 +74,10 @@ class DotGit:
             files.remove(self._path / name)
         self._restore_settings()
         self._export(commit)
-        if _content(self._path / _REF) != f"{commit}\n".encode():
+        wanted, present = f"{commit}\n".encode(), _content(self._path / _REF)
+        if present and present != wanted and (self._path / _REF).resolve() == self._path / _REF:
+            files.write_atomically(self._path / _REF, wanted, sync=False)
+        elif present != wanted:
             files.remove(self._path / f"{_REF}.lock")
             self._git("update-ref", "--no-deref", _REF, commit)
         if _content(self._path / "HEAD") != f"ref: {_REF}\n".encode():
@@ -97,10 +100,24 @@ class DotGit:
                     shutil.copy(saved / name, self._path / name)
 
     def _export(self, commit: str) -> None:
-        """Packs survive all but a gc, so while the last one stands, so does all before it."""
+        """A gc or a prune removes the last export's file, so while that stands, all of it does."""
         known = self._exported[0] if self._exported and self._exported[1].exists() else None
-        if known == commit:
-            return
+        if known != commit:
+            linked = self._link_objects(commit, known) if known else None
+            self._exported = (commit, linked or self._pack_objects(commit, known))
+
+    def _link_objects(self, commit: str, known: str) -> Path | None:
+        """Not as a pack, since git slows down with every pack that it has to open."""
+        new = self._store_git("rev-list", "--objects", "--no-object-names", commit, f"^{known}")
+        paths = [Path("objects", name[:2], name[2:]) for name in new.split()]
+        if not paths or not all((self._store / path).exists() for path in paths):
+            return None
+        for path in reversed(paths):
+            files.make_real_folders(self._path, path.parent)
+            files.link_or_copy(self._store / path, self._path / path)
+        return self._path / paths[0]
+
+    def _pack_objects(self, commit: str, known: str | None) -> Path:
         if known is None and self._git.ask("rev-list", "--objects", "--quiet", "-1", commit) == "":
             known = commit
         files.make_real_folders(self._path, Path("objects/pack"))
@@ -113,7 +130,7 @@ class DotGit:
             for suffix in ("pack", "idx"):
                 target = self._path / f"objects/pack/pack-{name}.{suffix}"
                 shutil.move(outbox / target.name, target)
-        self._exported = (commit, target)
+        return target
 
 
 def object_format(commit: str) -> str:

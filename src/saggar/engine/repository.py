@@ -63,7 +63,10 @@ class Repository:
         with (self._store / "config").open("a") as config:
             config.write(_FAST_STATUS)
         shutil.copytree(
-            dot_git / "objects", self._store / "objects", copy_function=_link, dirs_exist_ok=True
+            dot_git / "objects",
+            self._store / "objects",
+            copy_function=files.link_or_copy,
+            dirs_exist_ok=True,
         )
         (self._store / "info").mkdir(exist_ok=True)
         # Its index spares hashing every file, and keeps files that a filter wrote unchanged.
@@ -147,7 +150,8 @@ class Repository:
         earlier, self._published = self._published, None
         if earlier != commit:
             self._set_head(commit)
-        _relink(self._store / "index", self._store / "published-index")
+        # Git replaces an index and never edits one, so a link keeps it for the next discard.
+        files.link_or_copy(self._store / "index", self._store / "published-index")
         self._published = commit
         self._dot_git.point_at(commit)
 
@@ -194,7 +198,7 @@ class Repository:
         if tree != self._indexed:
             self._indexed = None
             if self._published and tree == self.tree_of(self._published):
-                _relink(self._store / "published-index", self._store / "index")
+                files.link_or_copy(self._store / "published-index", self._store / "index")
             else:
                 self._git("read-tree", "--reset", tree)
             self._indexed = tree
@@ -211,16 +215,3 @@ class Repository:
 
     def _set_head(self, commit: str) -> None:
         files.write_atomically(self._store / "HEAD", f"{commit}\n".encode(), sync=False)
-
-
-def _relink(source: Path, target: Path) -> None:
-    """Git replaces an index and never edits one, so a link is as good as a copy."""
-    target.unlink(missing_ok=True)
-    _link(str(source), str(target))
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)

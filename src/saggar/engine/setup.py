@@ -1,29 +1,24 @@
 """Making the workspace, and telling one that saggar made from anyone else's folder."""
 
-import contextlib
 import json
-import os
 import shlex
 import shutil
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from saggar.engine import frozen
 from saggar.engine.context import Context
 from saggar.engine.dot_git import BRANCH, MARKER, NO_PROGRAMS, refs_git
-from saggar.engine.shell import run_shell
+from saggar.engine.filling import Filling
 from saggar.engine.source import Source, hide_from_enclosing_repository
 from saggar.engine.state_folder import StateFolder
 from saggar.engine.workspace import strays
-from saggar.pack.host_env import inherited
 from saggar.pack.injects import InjectedFile
 from saggar.pack.model import STATE_FOLDER, Component, Pack
 from saggar.system import files
 from saggar.system.errors import Failed, Refused
 from saggar.system.git import Git, GitError
 from saggar.system.jsondata import digest
-from saggar.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -175,7 +170,9 @@ class Setup:
         self.context.progress.phase("set up")
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            self._fill()
+            Filling(
+                self.pack, self.component, self.folder, self.source, self._run_folders, self.context
+            ).fill()
             for file in self._seeds():
                 frozen.require_no_folder_at(self.folder, file.target)
                 frozen.place(self.folder, file.target, file)
@@ -190,91 +187,6 @@ class Setup:
             cloned = source.git.ask("rev-parse", "--verify", f"{cloned}^{{commit}}")
         marker = Marker(self._recipe(), base, bool(cloned))
         files.write_atomically(self.folder / ".git" / MARKER, json.dumps(asdict(marker)).encode())
-
-    def _fill(self) -> None:
-        repo, source = self.component.repo, self.source
-        if self.component.setup_cmd:
-            self._run_setup_cmd(self.component.setup_cmd)
-        elif repo is None:
-            self.folder.mkdir()
-        elif repo.url:
-            self._clone(repo.url, repo.ref)
-        elif source is None:
-            raise Refused(
-                f"{self.pack.path}: [repo].path is {repo.path!r}, and "
-                f"{self.component.source_folder} is not a folder. Paths start at the manifest's."
-            )
-        elif source.head():
-            self._clone(str(source.folder), repo.ref)
-            self._warn_of_uncommitted(source)
-        elif repo.ref:
-            raise Failed(
-                f"[repo].ref is {repo.ref!r}, but {source.folder} is not the top of a git "
-                "repository with commits. Remove ref, or point path at the top."
-            )
-        else:
-            self.folder.mkdir()
-            source.copy_to(self.folder)
-
-    def _run_setup_cmd(self, command: str) -> None:
-        with self._setup_folder() as folder:
-            env = inherited(self.context.environ)
-            ran = run_shell(
-                self.context, command, cwd=folder, env=env, timeout=None, keep_services=True
-            )
-        if ran.failure:
-            raise Failed(ran.explain("[workspace].setup_cmd"))
-        dot_git = self.folder / ".git"
-        if not files.is_real_folder(self.folder):
-            raise Failed(f"[workspace].setup_cmd must make the folder {self.folder}, and no link.")
-        if os.path.lexists(dot_git) and not files.is_real_folder(dot_git):
-            raise Failed(
-                f"[workspace].setup_cmd made {self.folder} part of another git repository, which "
-                "saggar would then change. Have it run `git clone` instead."
-            )
-
-    @contextlib.contextmanager
-    def _setup_folder(self) -> Iterator[Path]:
-        """A domain's command makes the domain's own workspace, which may be in use. So it runs
-        in a copy of that pack, beside it so that `../` means the same, and the result is moved."""
-        folder, made = self.component.folder, self.component.own_workspace
-        if self.component.place == ".":
-            yield folder
-            return
-        if not made.is_relative_to(folder):
-            raise Refused(f"As a component with setup_cmd, {folder} needs its workspace inside it.")
-        copy = folder.with_name(f".{folder.name}-for-{self.pack.folder.name}")
-        files.remove(copy)
-        try:
-            files.copy_tree(folder, copy, without=self._run_folders)
-            yield copy
-            if files.is_real_folder(copy / made.relative_to(folder)):
-                shutil.move(copy / made.relative_to(folder), self.folder)
-        finally:
-            files.remove(copy)
-
-    def _clone(self, origin: str, ref: str | None) -> None:
-        git = Git.as_user(self.component.folder, self.context.environ)
-        git("clone", "-q", "--no-hardlinks", "--template=", "--", origin, str(self.folder))
-        if ref:
-            git = Git(self.folder, git.env)
-            names = (f"{name}^{{commit}}" for name in (f"origin/{ref}", ref))
-            found = (git.ask("rev-parse", "--verify", "--end-of-options", name) for name in names)
-            if not (commit := next(filter(None, found), None)):
-                raise Failed(
-                    f"{self.pack.path}: [repo].ref is {ref!r}, which is no branch, tag or commit "
-                    f"of {origin}. Correct it, or remove it."
-                )
-            git("checkout", "-q", "--detach", commit)
-
-    def _warn_of_uncommitted(self, source: Source) -> None:
-        own = {(self.pack.folder / name).resolve() for name in (*self.pack.files, "STEER.md")}
-        if left := [path for path in source.uncommitted() if path not in own]:
-            self.context.progress.warn(
-                f"The workspace is a clone, so it lacks uncommitted changes to "
-                f"{counted(len(left), 'file')} in {source.folder}, such as "
-                f"{left[0].relative_to(source.folder)}. Commit what the run needs."
-            )
 
     def _commit_all(self) -> str:
         """No agent has been here yet, so git may read the work tree."""

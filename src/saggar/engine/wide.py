@@ -57,7 +57,11 @@ class WideRound:
                 touched = workspace.frozen.at(copy).put_back()
                 with self._store_lock:
                     trees = workspace.snapshot_of(copy)
-                proposal = {"trees": trees, "touched": touched, **(result.output or {})}
+                proposal = {
+                    "trees": trees,
+                    "touched": self.tasks.context.mask.data(touched),
+                    **(result.output or {}),
+                }
                 self.tasks.log.append("wide", slot=slot, proposal=proposal)
             else:
                 row = self.referee.row(0, "discard", result.reason, Reading())

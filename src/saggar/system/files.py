@@ -63,6 +63,15 @@ def make_real_folders(root: Path, relative: Path) -> None:
             root.mkdir()
 
 
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """In place of any file at `target`."""
+    Path(target).unlink(missing_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
 def walk(folder: Path, *, without: Collection[Path] = ()) -> Iterator[Path]:
     """Every file and link under a folder, in order. Links to folders are not entered."""
     for path in sorted(folder.iterdir()):

@@ -1,0 +1,51 @@
+import re
+import shlex
+import tomllib
+
+import click
+import pytest
+from support import ROOT
+
+from saggar.cli.main import saggar
+from saggar.pack.manifest import Manifest
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def commands(command=saggar):
+    yield command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name))
+
+
+def assert_known(line):
+    """Its subcommands exist, and have its flags."""
+    command, words = saggar, shlex.split(line, comments=True)[1:]
+    while words and isinstance(command, click.Group):
+        command = command.get_command(click.Context(command), words.pop(0))
+    flags = {flag for parameter in command.params for flag in parameter.opts}
+    assert {word for word in words if word.startswith("--")} <= flags, line
+
+
+def test_every_help_has_an_example_that_parses():
+    for command in commands():
+        lines = re.findall(r"saggar [^&>\n]+", command.epilog)
+        assert lines, command.name
+        for line in lines:
+            assert_known(line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_commands_manifests_and_links_are_real(page):
+    text = page.read_text()
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    for line in re.findall(r"(?m)^saggar .+", scripts) + re.findall(r"`(saggar [a-z][^`]+)`", text):
+        assert_known(line)
+    for block in re.findall(r"```toml\n(?!version)(.*?)```", text, re.DOTALL):
+        tables = tomllib.loads(block)
+        judge = {"measure_cmd": "true", "direction": "lower"} | tables.get("judge", {})
+        Manifest.model_validate(tables | {"judge": judge})
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists(), target
