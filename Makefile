@@ -16,7 +16,7 @@ demo: $(READY)
 	$(BIN)/saggar run .cache/demo --iterations 40 $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal
 
 test-agents: $(READY)
 	sh scripts/test-agents.sh

@@ -3,6 +3,7 @@ import signal
 import sys
 from pathlib import Path
 
+import forked_cli
 import pytest
 from hypothesis import HealthCheck, settings
 from support import Packs
@@ -18,6 +19,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A suite that was started in the background ignores Ctrl-C, and so would all that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server():
+    """Started before any test moves the temp folder, where its socket needs a short path."""
+    forked_cli.run(["--version"], None, {})
 
 
 @pytest.fixture(autouse=True)

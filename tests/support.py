@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
+import forked_cli
 import psutil
 
 import saggar
@@ -24,10 +25,13 @@ LOWER_VALUE = "echo $(($(cat value) - 1)) > value"
 
 
 def cli(*arguments, cwd=None, env=None):
+    """With `env` it is started afresh, since some variables are read only at start-up."""
+    if env is None:
+        return forked_cli.run(list(map(str, arguments)), cwd, dict(os.environ))
     return subprocess.run(
         [*SAGGAR, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | (env or {}),
+        env=os.environ | env,
         capture_output=True,
         text=True,
         stdin=subprocess.DEVNULL,
