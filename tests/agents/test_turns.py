@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import LOWER_VALUE, alive, cli_script, local_row, loop_with, on_path, task
+from support import LOWER_VALUE, alive, cli, cli_script, local_row, loop_with, on_path, task, write
 
 from saggar import Failed, Refused
 
@@ -120,3 +120,20 @@ def test_what_a_cli_cannot_honour_is_refused_first(with_claude, agent, tables, f
 def test_an_agent_that_is_not_installed(packs):
     with pytest.raises(Failed, match="saggar adapters install codex"):
         packs.make().run(agent="codex")
+
+
+@pytest.mark.parametrize(
+    ("usd", "last", "code"), [(0.5, "pass", 0), (0.4, "pass", 1), (0.2, "blocked", 1)]
+)
+def test_a_plan_must_pass_within_its_budget(with_claude, packs, usd, last, code):
+    pack = with_claude(f"echo {{}} > PLAN_TASK_RESULT.json; {result()}")
+    plan = {
+        "version": 1,
+        "budget": {"usd": usd},
+        "task": [task(n, "agent", prompt="p") for n in "ab"],
+    }
+    write(packs.out, {"plan.json": json.dumps(plan)})
+    done = cli(
+        "plan", "run", "--file", packs.out / "plan.json", "--manifest", pack.folder, "--json"
+    )
+    assert (json.loads(done.stdout)["tasks"]["b"]["status"], done.returncode) == (last, code)

@@ -29,6 +29,8 @@ def propose(projection: Path, page: Path, base: str, moment: datetime, store: Pa
     if top is None:
         raise Refused("This is no git checkout. Run this in the repository that has the table.")
     git = Git.as_user(Path(top), IDENTITY | dict(os.environ))
+    if git.ask("remote", "get-url", "origin") is None:
+        raise Refused(f"{top} has no remote named origin. Add the one to propose to.")
     names = [_name_in(git.folder, path) for path in (projection, page)]
     remote = git("ls-remote", "origin", f"refs/heads/{BRANCH}").partition("\t")[0]
     git("fetch", "--no-tags", "origin", f"+refs/heads/{base}:refs/remotes/origin/{base}")

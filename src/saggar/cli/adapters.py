@@ -108,6 +108,8 @@ def install(names: tuple[str, ...], every: bool, contracts: Path | None, as_json
     if every:
         found = (target_of(name, own).contract for name in own or catalog.names())
         names = tuple(each.adapter for each in found if each.install.method != "manual")
+    if not names:
+        output.note("Nothing to install: no contract has an npm or pip `install`.")
     for name in names:
         try:
             target = target_of(name if "@" in name else f"{name}@latest", own, output.note)

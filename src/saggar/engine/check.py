@@ -118,7 +118,8 @@ def _try_judge(judge: Judge, commits: Commits, findings: Findings, runs: int) ->
         if not better(good, bad, table.direction):
             raise Failed(
                 f"The selftest failed: the good control scores {good:g} and the bad one {bad:g}, "
-                f"where {table.direction} is better. Check the judge and [judge].direction."
+                f"where {table.direction} is better. Check the judge, [judge].direction, and that "
+                "[judge.selftest] stages changes which this judge measures."
             )
 
 
