@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from support import READ_VALUE, git, repository, shell, write
 
@@ -75,6 +77,8 @@ def test_changes_made_in_the_workspace_between_runs_are_saved(packs):
     pack = packs.make("echo 50 > value")
     pack.run()
     write(pack.workspace, {"notes": "mine"})
+    # Into the next second, where a cache by folder times would no longer doubt itself.
+    time.sleep(1.1)
     pack.run()
     assert git(pack.workspace, "show", "HEAD:notes") == "mine"
 

@@ -27,7 +27,8 @@ from saggar.system.git import Git, add_excludes
 from saggar.system.watch import Watch
 
 _UNTRACKED, _DELETED = "?", "D"
-_FAST_STATUS = "[core]\nuntrackedCache = true\n[status]\nshowUntrackedFiles = all\n"
+# That cache misses a file made within a second of a scan, once the index has been rewritten.
+_NO_UNTRACKED_CACHE = "[core]\nuntrackedCache = false\n"
 
 
 class Repository:
@@ -61,7 +62,7 @@ class Repository:
             "init", "--bare", "--template=", f"--object-format={object_format(head)}"
         )
         with (self._store / "config").open("a") as config:
-            config.write(_FAST_STATUS)
+            config.write(_NO_UNTRACKED_CACHE)
         shutil.copytree(
             dot_git / "objects",
             self._store / "objects",
