@@ -11,7 +11,7 @@ from saggar.report import page, wording
 from saggar.report.history import History
 from saggar.system import files
 from saggar.system.durations import format_duration
-from saggar.system.text import counted, gist
+from saggar.system.text import gist
 
 
 @click.command(epilog=options.example("saggar report my-pack --html report.html"))
@@ -45,10 +45,7 @@ def _show(history: History) -> None:
     output.say((f"{history.outcome.capitalize()}{f': {reason}' if reason else '.'}", "bold"))
     facts = [wording.spend(state.cost_usd, state.unpriced_turns), format_duration(state.elapsed)]
     if state.rows:
-        facts[:0] = [
-            f"Kept {state.kept} of {counted(len(state.rows) - 1, 'change')}",
-            wording.against_baseline(state.best["score"], state.baseline["score"]),
-        ]
+        facts.insert(0, wording.tally(state.kept, state.rows, state.best["score"]))
     output.say("; ".join(facts) + ".")
     for admission in state.admissions:
         output.say(wording.agent(admission))

@@ -14,9 +14,8 @@ from saggar.engine.limits import DEFAULT_ITERATIONS
 from saggar.engine.session import Interrupted
 from saggar.engine.summary import Summary
 from saggar.pack.model import Pack
-from saggar.report.wording import against_baseline, spend
+from saggar.report.wording import spend, tally
 from saggar.system.errors import Failed
-from saggar.system.text import counted
 
 _HEADLINES = {
     "finished": "Finished",
@@ -116,8 +115,7 @@ def _show(summary: Summary, as_json: bool) -> None:
         output.say((headline, "bold"))
     if summary.rows:
         output.say(
-            f"Kept {summary.kept} of {counted(len(summary.rows) - 1, 'change')}; "
-            f"{against_baseline(summary.best, summary.baseline)}; "
+            f"{tally(summary.kept, summary.rows, summary.best)}; "
             f"{spend(summary.cost_usd, summary.unpriced_turns)}."
         )
     elif summary.tasks:

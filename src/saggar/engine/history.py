@@ -5,9 +5,9 @@ from pathlib import Path
 
 from saggar.system import files
 from saggar.system.jsondata import Json, number_text
-from saggar.system.text import one_line
+from saggar.system.text import markdown_row, markdown_table, one_line
 
-_HEADER = "| iter | decision | score | change | why |\n|---|---|---|---|---|\n"
+_HEADER = markdown_table(("iter", "decision", "score", "change", "why"), []) + "\n"
 
 
 def score_text(score: float | None) -> str:
@@ -47,4 +47,4 @@ class HistoryFile:
 
 def _line(row: Json) -> str:
     cells = (label(row), row["decision"], score_text(row["score"]), row["change"], why(row))
-    return "| " + " | ".join(one_line(cell, 400).replace("|", "\\|") for cell in cells) + " |\n"
+    return markdown_row(one_line(cell, 400) for cell in cells) + "\n"

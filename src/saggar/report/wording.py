@@ -1,6 +1,7 @@
 """A run's figures in words, the same on a terminal and on a page."""
 
 from saggar.system.jsondata import Json
+from saggar.system.text import counted
 
 
 def score(value: float | None) -> str:
@@ -18,6 +19,12 @@ def against_baseline(best: float | None, baseline: float | None) -> str:
         return f"best {score(best)}"
     facts = filter(None, [f"baseline {score(baseline)}", change(best, baseline)])
     return f"best {score(best)} ({', '.join(facts)})"
+
+
+def tally(kept: int, rows: list[Json], best: float | None) -> str:
+    """`rows` start with the baseline's."""
+    changes = counted(len(rows) - 1, "change")
+    return f"Kept {kept} of {changes}; {against_baseline(best, rows[0]['score'])}"
 
 
 def spend(cost_usd: float | None, unpriced_turns: int) -> str:

@@ -55,11 +55,12 @@ def replace_section(page: str, name: str, body: str) -> str:
     return page[: page.index(begin)] + section + page[page.index(end) :]
 
 
-def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+def markdown_row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
-    return "\n".join([line(headers), "|" + "---|" * len(headers), *map(line, rows)])
+
+def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join([markdown_row(headers), "|" + "---|" * len(headers), *map(markdown_row, rows)])
 
 
 def counted(count: int, noun: str) -> str:
