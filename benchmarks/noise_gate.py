@@ -4,8 +4,8 @@ import functools
 import random
 import statistics
 
-from saggar.engine import noise
-from saggar.engine.reading import Reading, decide
+from saggar.engine.judging import noise
+from saggar.engine.judging.reading import Reading, decide
 from saggar.pack.manifest import Confirm, Judge
 
 PLAIN = Judge(measure_cmd="-", direction="lower")

@@ -14,7 +14,7 @@ import psutil
 
 import saggar
 from saggar.canary import places
-from saggar.engine.progress import Progress
+from saggar.engine.record.progress import Progress
 from saggar.system import times
 from saggar.system.git import IDENTITY
 

@@ -2,7 +2,7 @@ import pytest
 from support import LOWER_VALUE, READ_VALUE, repository
 
 from saggar.engine.check import check
-from saggar.engine.progress import Progress
+from saggar.engine.record.progress import Progress
 
 
 def checked(pack):

@@ -5,7 +5,7 @@ from support import LOWER_VALUE, cli, engine_task, git, loop_with, read_env, tas
 
 from saggar import Refused
 from saggar.engine.plan_run import run_plan_file
-from saggar.engine.progress import Progress
+from saggar.engine.record.progress import Progress
 
 
 def says(output):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import READ_VALUE, SAGGAR, alive, cli, peak_memory, read_env
 
-from saggar.engine.reading import Reading, decide, parse_reading
+from saggar.engine.judging.reading import Reading, decide, parse_reading
 from saggar.pack.manifest import Judge
 from saggar.system.masking import Mask
 

@@ -8,8 +8,8 @@ from support import LOWER_VALUE, READ_VALUE, ROOT, cli, engine_task, loop_with, 
 
 from saggar import Refused
 from saggar.engine.check import check
-from saggar.engine.noise import chance_of_so_low
-from saggar.engine.progress import Progress
+from saggar.engine.judging.noise import chance_of_so_low
+from saggar.engine.record.progress import Progress
 
 SIMULATION = runpy.run_path(str(ROOT / "benchmarks/noise_gate.py"))
 CONFIRM = {"confirm": {}}

@@ -5,8 +5,8 @@ import pytest
 from support import cli, loop_with, on_path, task, write
 
 from saggar import Failed
-from saggar.engine.progress import Progress
-from saggar.engine.reading import Reading
+from saggar.engine.judging.reading import Reading
+from saggar.engine.record.progress import Progress
 from saggar.migrate.migration import migrate
 from saggar.migrate.needed import smallest_set
 from saggar.migrate.scan import Scan

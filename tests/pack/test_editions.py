@@ -11,7 +11,7 @@ from support import LOWER_VALUE, READ_VALUE, Packs, cli, loop_with, read_env, ta
 
 from saggar import Refused, disclose
 from saggar.engine.check import check
-from saggar.engine.progress import Progress
+from saggar.engine.record.progress import Progress
 from saggar.pack.editions import EDITIONS
 from saggar.system import files
 

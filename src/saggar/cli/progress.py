@@ -8,9 +8,9 @@ from rich.live import Live
 from rich.text import Text
 
 from saggar.cli import output
-from saggar.engine.history import label, why
-from saggar.engine.log import RunState
-from saggar.engine.progress import Progress
+from saggar.engine.record.log import RunState
+from saggar.engine.record.progress import Progress
+from saggar.engine.turns.results_file import label, why
 from saggar.report.wording import against_baseline, score, spend
 from saggar.system.durations import format_duration
 from saggar.system.jsondata import Json

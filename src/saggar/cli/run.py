@@ -9,10 +9,10 @@ import click
 from saggar.cli import options, output
 from saggar.cli.progress import showing_progress
 from saggar.engine import run as engine
-from saggar.engine.gate import NotAdmitted
-from saggar.engine.limits import DEFAULT_ITERATIONS
-from saggar.engine.session import Interrupted
+from saggar.engine.lifecycle import Interrupted
+from saggar.engine.record.limits import DEFAULT_ITERATIONS
 from saggar.engine.summary import Summary
+from saggar.engine.turns.admissions import NotAdmitted
 from saggar.pack.model import Pack
 from saggar.report.wording import spend, tally
 from saggar.system.errors import Failed

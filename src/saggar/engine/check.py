@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from saggar.canary.targets import target_of
-from saggar.engine.confinement import Confinement
-from saggar.engine.context import Context, open_context
-from saggar.engine.judge import Judge
-from saggar.engine.log import read_state
-from saggar.engine.noise import median_reading
-from saggar.engine.progress import Progress
-from saggar.engine.reading import Reading, better
-from saggar.engine.roster import Roster, not_installed
-from saggar.engine.setup import set_up
-from saggar.engine.state_folder import Busy, StateFolder
-from saggar.engine.workspace import Commits, Workspace
+from saggar.engine.host.confinement import Confinement
+from saggar.engine.host.context import Context, open_context
+from saggar.engine.judging.judge import Judge
+from saggar.engine.judging.noise import median_reading
+from saggar.engine.judging.reading import Reading, better
+from saggar.engine.record.log import read_state
+from saggar.engine.record.progress import Progress
+from saggar.engine.record.state_folder import Busy, StateFolder
+from saggar.engine.turns.agents import Roster, not_installed
+from saggar.engine.workspace.checkout import Commits, Workspace
+from saggar.engine.workspace.setup import set_up
 from saggar.pack import advice, host_env, scripts
 from saggar.pack.manifest import Selftest
 from saggar.pack.model import Pack

@@ -5,22 +5,22 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from saggar.engine import once
-from saggar.engine.confinement import Confinement
-from saggar.engine.context import open_context
-from saggar.engine.executor import LocalExecutor
-from saggar.engine.frozen import Frozen
-from saggar.engine.gate import Gate
-from saggar.engine.handoff import Handoff
-from saggar.engine.limits import Limits
-from saggar.engine.log import RunLog, read_state
-from saggar.engine.progress import Progress
-from saggar.engine.roster import Roster
-from saggar.engine.setup import set_up
-from saggar.engine.state_folder import StateFolder
+from saggar.engine.host.confinement import Confinement
+from saggar.engine.host.context import open_context
+from saggar.engine.record.limits import Limits
+from saggar.engine.record.log import RunLog, read_state
+from saggar.engine.record.progress import Progress
+from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.summary import task_results
-from saggar.engine.tasks import Tasks
-from saggar.engine.turns import Turns
+from saggar.engine.turns.admissions import Gate
+from saggar.engine.turns.agents import Roster
+from saggar.engine.turns.turn import Turns
+from saggar.engine.workflow import playbook as once
+from saggar.engine.workflow.executor import LocalExecutor
+from saggar.engine.workflow.inputs import Handoff
+from saggar.engine.workflow.runner import Tasks
+from saggar.engine.workspace.frozen import Frozen
+from saggar.engine.workspace.setup import set_up
 from saggar.pack import advice, host_env
 from saggar.pack.manifest import Agent
 from saggar.pack.model import Pack

@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from saggar.engine.check import throwaway_workspace
-from saggar.engine.confinement import Confinement
-from saggar.engine.context import open_context
-from saggar.engine.executor import Executor, LocalExecutor
-from saggar.engine.gate import Gate
-from saggar.engine.limits import Limits
-from saggar.engine.log import RunLog, RunState, read_state
-from saggar.engine.progress import Progress
-from saggar.engine.roster import Roster
-from saggar.engine.session import Session
-from saggar.engine.state_folder import StateFolder
+from saggar.engine.host.confinement import Confinement
+from saggar.engine.host.context import open_context
+from saggar.engine.lifecycle import Session
+from saggar.engine.record.limits import Limits
+from saggar.engine.record.log import RunLog, RunState, read_state
+from saggar.engine.record.progress import Progress
+from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.summary import Summary
+from saggar.engine.turns.admissions import Gate
+from saggar.engine.turns.agents import Roster
+from saggar.engine.workflow.executor import Executor, LocalExecutor
 from saggar.pack import advice, host_env
 from saggar.pack.model import Pack
 from saggar.pack.plan import Offer
@@ -114,7 +114,7 @@ def _executor(pack: Pack, ray: str | None) -> contextlib.AbstractContextManager[
             f"An edition {pack.edition.number} pack inherits this machine's environment, so it "
             "cannot run on another. Raise its edition with `saggar migrate`."
         )
-    from saggar.engine.ray_executor import connected
+    from saggar.engine.remote.ray_executor import connected
 
     return connected(ray)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from saggar.engine.log import RunState
+from saggar.engine.record.log import RunState
 from saggar.system.jsondata import Json
 
 

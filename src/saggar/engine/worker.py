@@ -9,18 +9,18 @@ import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from saggar.engine.confinement import Confinement
-from saggar.engine.context import open_context
-from saggar.engine.executor import Job, LocalExecutor
-from saggar.engine.frozen import Frozen
-from saggar.engine.gate import Gate
-from saggar.engine.graph import TaskResult
-from saggar.engine.handoff import Handoff
-from saggar.engine.log import RunLog
-from saggar.engine.progress import Progress
-from saggar.engine.roster import Roster
-from saggar.engine.tasks import Tasks
-from saggar.engine.turns import Turns
+from saggar.engine.host.confinement import Confinement
+from saggar.engine.host.context import open_context
+from saggar.engine.record.log import RunLog
+from saggar.engine.record.progress import Progress
+from saggar.engine.turns.admissions import Gate
+from saggar.engine.turns.agents import Roster
+from saggar.engine.turns.turn import Turns
+from saggar.engine.workflow.executor import Job, LocalExecutor
+from saggar.engine.workflow.inputs import Handoff
+from saggar.engine.workflow.interpreter import TaskResult
+from saggar.engine.workflow.runner import Tasks
+from saggar.engine.workspace.frozen import Frozen
 from saggar.pack.host_env import HostEnv
 from saggar.pack.plan import Offer
 from saggar.system import files, jsonl, sandbox

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from saggar.engine.check import throwaway_workspace
-from saggar.engine.judge import Judge
-from saggar.engine.log import RunState
-from saggar.engine.progress import Progress
-from saggar.engine.reading import Reading
+from saggar.engine.judging.judge import Judge
+from saggar.engine.judging.reading import Reading
+from saggar.engine.record.log import RunState
+from saggar.engine.record.progress import Progress
 from saggar.migrate import needed, rewrite
 from saggar.migrate.scan import Scan
 from saggar.pack import editions, host_env

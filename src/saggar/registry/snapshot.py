@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from saggar.engine.source import Source
+from saggar.engine.workspace.source import Source
 from saggar.pack.load import load_pack
 from saggar.pack.model import STATE_FOLDER, Pack
 from saggar.system import files

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from saggar.engine.log import RunState, read_state
-from saggar.engine.state_folder import StateFolder
+from saggar.engine.record.log import RunState, read_state
+from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.summary import task_results
 from saggar.system.errors import Refused
 from saggar.system.jsondata import Json

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from saggar.engine.history import label, why
+from saggar.engine.turns.results_file import label, why
 from saggar.pack.disclosure import describe
 from saggar.report import chart, wording
 from saggar.report.history import History

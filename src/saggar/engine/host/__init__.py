@@ -1,0 +1,1 @@
+"""Running a pack's command with its environment and confinement."""

@@ -1,0 +1,53 @@
+"""What every part of one execution shares."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from saggar.engine.host.confinement import Confinement
+from saggar.engine.record.progress import Progress
+from saggar.system import files
+from saggar.system.masking import Mask
+from saggar.system.watch import Watch
+
+
+@dataclass(frozen=True)
+class Context:
+    environ: Mapping[str, str] = field(repr=False)
+    mask: Mask
+    watch: Watch
+    scratch: Path
+    progress: Progress
+    confinement: Confinement | None
+    _warned: set[str] = field(default_factory=set)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.progress.warn(message)
+
+
+@contextlib.contextmanager
+def open_context(
+    scratch: Path,
+    progress: Progress,
+    pack_values: Mapping[str, str],
+    confinement: Confinement | None,
+    environ: Mapping[str, str] = os.environ,
+) -> Iterator[Context]:
+    """First stops what a killed execution with the same scratch folder left running."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    with contextlib.closing(Watch(scratch / "processes")) as watch:
+        if watch.orphans_stopped:
+            progress.note("Stopped the processes that a killed run had left behind.")
+        files.remove(scratch / "files")
+        (scratch / "files").mkdir(mode=0o700)
+        environ = dict(environ)
+        try:
+            yield Context(
+                environ, Mask(environ, pack_values), watch, scratch / "files", progress, confinement
+            )
+        finally:
+            files.remove(scratch / "files")

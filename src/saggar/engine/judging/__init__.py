@@ -1,0 +1,1 @@
+"""Getting a verdict on a commit."""

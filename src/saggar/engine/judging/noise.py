@@ -1,0 +1,79 @@
+"""The noise gate: a candidate that reads better is measured afresh against the incumbent."""
+
+import itertools
+import math
+import random
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from saggar.engine.judging.reading import Decision, Reading
+from saggar.pack.manifest import Judge
+from saggar.system.jsondata import Json
+
+_MOST_SPLITS = 200_000
+
+
+def median_reading(readings: Sequence[Reading]) -> Reading:
+    scores = [each.score for each in readings if each.score is not None]
+    tiebreaks = [each.tiebreak for each in readings if each.tiebreak is not None]
+    return replace(
+        readings[-1],
+        score=statistics.median(scores),
+        tiebreak=statistics.median(tiebreaks) if tiebreaks else None,
+        solved=all(each.solved for each in readings),
+    )
+
+
+def confirm(
+    first: Reading, read: Callable[[bool], Reading], judge: Judge
+) -> tuple[Decision, Reading, Json]:
+    """`read(True)` measures the candidate and `read(False)` the incumbent.
+
+    `first` was picked for being good, so it takes no part. The candidate is measured last.
+    """
+    assert judge.confirm
+    fresh: dict[bool, list[Reading]] = {True: [], False: []}
+    for pairs_left in reversed(range(judge.confirm.runs)):
+        # Each side leads in turn, so that a drifting machine favours neither.
+        for is_candidate in (True, False) if pairs_left % 2 else (False, True):
+            reading = read(is_candidate)
+            if reading.fault:
+                side = "candidate" if is_candidate else "incumbent"
+                reason = f"not confirmed: on a fresh reading of the {side}, {reading.fault}"
+                return Decision(False, reason), first, {}
+            fresh[is_candidate].append(reading)
+    p = _p_value(fresh[True], fresh[False], judge)
+    evidence = {
+        "candidate": [each.score for each in fresh[True]],
+        "incumbent": [each.score for each in fresh[False]],
+        "p": p,
+    }
+    keep = p <= judge.confirm.alpha
+    reason = f"{'confirmed' if keep else 'not confirmed'} by fresh readings (p = {p:.2g})"
+    return Decision(keep, reason), median_reading(fresh[True]), evidence
+
+
+def _p_value(candidate: list[Reading], incumbent: list[Reading], judge: Judge) -> float:
+    readings, direction = candidate + incumbent, judge.direction
+    values = [each.score for each in readings]
+    if len(set(values)) == 1:
+        values = [each.tiebreak for each in readings]
+        direction = judge.tiebreak_direction or direction
+    if None in values:
+        # A best without a tiebreak counts as worst.
+        values = [float(value is not None) for value in values]
+        direction = "higher"
+    sign = 1 if direction == "lower" else -1
+    return chance_of_so_low([sign * (value or 0) for value in values], len(candidate))
+
+
+def chance_of_so_low(values: list[float], count: int) -> float:
+    """A one-sided permutation test: the share of choices that sum as low as the first `count`."""
+    observed = math.fsum(values[:count])
+    if (splits := math.comb(len(values), count)) <= _MOST_SPLITS:
+        sums = map(math.fsum, itertools.combinations(values, count))
+        return sum(total <= observed for total in sums) / splits
+    generator = random.Random(0)
+    sums = map(math.fsum, (generator.sample(values, count) for _ in range(_MOST_SPLITS)))
+    return (1 + sum(total <= observed for total in sums)) / (1 + _MOST_SPLITS)

@@ -1,0 +1,1 @@
+"""What a run knows: events, the log, its fold, and each candidate's evidence."""

@@ -1,0 +1,1 @@
+"""Doing jobs on other machines."""

@@ -1,0 +1,140 @@
+"""Doing jobs on a Ray cluster. No disk is shared: the workspace travels as an archive."""
+
+import contextlib
+import os
+import pickle
+import re
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import saggar
+from saggar.engine import worker
+from saggar.engine.workflow.executor import Job
+from saggar.engine.workflow.interpreter import TaskResult
+from saggar.engine.workflow.runner import Tasks
+from saggar.system import files, process
+from saggar.system.errors import Refused, SaggarError
+from saggar.system.text import gist
+
+_ATTEMPTS = 3
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator["RayExecutor"]:
+    # Ray's own switch, which it reads as it is imported.
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        ray = import_module("ray")
+    except ImportError:
+        raise Refused(
+            "--ray needs Ray, which is saggar's extra `ray`. In a clone of saggar, on this machine "
+            "and on each node, run: pip install '.[ray]'"
+        ) from None
+    _require_listening(address)
+    on_term = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, log_to_driver=False, logging_level="error")
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise Refused(f"Ray cannot connect to {address}: {gist(str(error), 500)}") from None
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_term)
+    try:
+        executor = RayExecutor(ray)
+        executor.check_nodes()
+        # Ray prints news of its workers on stdout, which is for saggar's result.
+        with contextlib.redirect_stdout(sys.stderr):
+            yield executor
+    finally:
+        ray.shutdown()
+
+
+def _require_listening(address: str) -> None:
+    """Left to itself, Ray tries a dead address for many minutes."""
+    if address == "auto":
+        return
+    if not (found := re.fullmatch(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})", address)):
+        raise Refused(f"--ray is {address!r}. Give the head node as HOST:PORT, or auto.")
+    try:
+        socket.create_connection((found[1], int(found[2])), timeout=10).close()
+    except OSError as error:
+        raise Refused(f"No Ray cluster answers at {address}: {error}. See `ray start`.") from None
+
+
+def _entry_point() -> Callable[[str, bytes], bytes | str]:
+    # Nested, so that it is sent whole and can run where saggar is missing or different.
+    def on_worker(version: str, parcel: bytes) -> bytes | str:
+        try:
+            theirs = import_module("saggar").__version__
+        except ImportError:
+            return "no saggar"
+        if theirs != version:
+            return f"saggar {theirs}"
+        answer: bytes = import_module("saggar.engine.worker").serve(parcel) if parcel else b""
+        return answer
+
+    return on_worker
+
+
+class RayExecutor:
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        self._remote = ray.remote(max_retries=0)(_entry_point())
+
+    def resources(self) -> frozenset[str]:
+        return frozenset("gpu" if name == "GPU" else name for name in self._ray.cluster_resources())
+
+    def check_nodes(self) -> None:
+        on_node = self._ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+        for node in self._ray.nodes():
+            if node["Alive"] and node["Resources"].get("CPU"):
+                options = {
+                    "num_cpus": 0,
+                    "scheduling_strategy": on_node(node["NodeID"], soft=False),
+                }
+                with contextlib.suppress(self._ray.exceptions.RayError):
+                    self._call(b"", options, needs=None)
+
+    @contextlib.contextmanager
+    def done(self, job: Job, tasks: Tasks) -> Iterator[tuple[TaskResult, Path]]:
+        parcel = pickle.dumps(worker.Parcel.of(job, tasks))
+        needs = None if job.task.needs == "any" else job.task.needs
+        # A turn mostly waits for its model.
+        options: dict[str, object] = {"num_cpus": 0.25 if job.task.is_turn else 1}
+        if needs:
+            options |= {"num_gpus": 1} if needs == "gpu" else {"resources": {needs: 1}}
+        with files.scratch_folder(tasks.context.scratch) as copy:
+            for _ in range(_ATTEMPTS):
+                try:
+                    answer = pickle.loads(self._call(parcel, options, needs))
+                    result = answer.deliver(tasks, copy)
+                    break
+                except self._ray.exceptions.RayTaskError as error:
+                    raise SaggarError(f"A Ray worker failed: {gist(str(error), 1000)}") from None
+                except self._ray.exceptions.RayError as error:
+                    lost = f"the Ray worker for {job.task.name} was lost: {type(error).__name__}"
+                    tasks.context.progress.warn(lost.capitalize())
+                    result = TaskResult(
+                        "fail", reason=f"(transport) {lost}", unmeasured="transport"
+                    )
+            yield result, copy
+
+    def _call(self, parcel: bytes, options: dict[str, object], needs: str | None) -> bytes:
+        pending = self._remote.options(**options).remote(saggar.__version__, parcel)
+        try:
+            while not self._ray.wait([pending], timeout=0.5)[0]:
+                process.raise_if_cancelled()
+                if needs and needs not in self.resources():
+                    raise self._ray.exceptions.NodeDiedError()
+        except BaseException:
+            self._ray.cancel(pending)
+            raise
+        answer: bytes | str = self._ray.get(pending)
+        if isinstance(answer, str):
+            raise Refused(f"A Ray worker has {answer}. Install saggar {saggar.__version__} on it.")
+        return answer

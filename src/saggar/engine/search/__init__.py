@@ -1,0 +1,1 @@
+"""The loop: what to try next, and what to keep."""

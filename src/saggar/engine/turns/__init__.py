@@ -1,0 +1,1 @@
+"""Getting a change out of an agent."""

@@ -1,0 +1,90 @@
+"""Admitting each agent before its first turn, and again whenever its version changes."""
+
+import threading
+from dataclasses import asdict, dataclass, field
+
+from saggar.canary import admission, last_green
+from saggar.canary.admission import Admission
+from saggar.canary.probe import installed_version
+from saggar.canary.targets import Target, target_of
+from saggar.engine.record.log import RunLog
+from saggar.engine.record.progress import Progress
+from saggar.engine.turns.agents import Roster, not_installed
+from saggar.system import times
+from saggar.system.errors import Failed
+
+
+class NotAdmitted(Failed):
+    def __init__(self, message: str, pin: str | None) -> None:
+        super().__init__(message)
+        self.pin = pin
+        """The --agent-version that would make the run work."""
+
+
+@dataclass
+class Gate:
+    roster: Roster
+    progress: Progress
+    preflight: bool = True
+    _targets: dict[str, Target] = field(default_factory=dict)
+    _admitted: dict[str, Admission] = field(default_factory=dict)
+    _logged: dict[str, Admission] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def admit_all(self) -> None:
+        agent = self.roster.agent
+        for name in self.roster.harnesses:
+            spec = f"{name}@{agent.version}" if agent.version and name == agent.harness else name
+            target = self._targets[name] = target_of(spec, note=self.progress.note)
+            if target.executable is None:
+                raise self._refusal(name, not_installed(target))
+            self._admit(target, installed_version(target))
+
+    def before_turn(self, name: str, log: RunLog) -> tuple[Target, str | None]:
+        """The CLI and its version, which is on record from here on."""
+        with self._lock:
+            target, earlier = self._targets[name], self._admitted[name].version
+            if name in self._logged and (version := installed_version(target)) != earlier:
+                self.progress.warn(f"{name} changed from {earlier} to {version} during the run.")
+                self._admit(target, version)
+            current = self._admitted[name]
+            if self._logged.get(name) != current:
+                log.append("admission", preflight=self.preflight, **asdict(current))
+                self._logged[name] = current
+        return target, current.version
+
+    def _admit(self, target: Target, version: str | None) -> None:
+        name, now = target.contract.adapter, times.now()
+        row = last_green.known().get(name)
+        rank = admission.standing(version, row, now)
+        who = f"{name} {version or '(no version)'}"
+        if not self.preflight:
+            result = Admission(name, version, rank, "unchecked")
+        elif receipt := admission.proof(target, version, row, now):
+            result = Admission(name, version, rank, "pass", receipt)
+        else:
+            self.progress.note(f"{who} ({rank}) is probed first.")
+            self.progress.phase(f"probe {name}")
+            result = admission.probe_now(target, row, now)
+        causes = "; ".join(result.failures)
+        if not result.admitted:
+            raise self._refusal(name, f"{who} is not admitted ({result.verdict}): {causes}.")
+        if result.verdict == "pass":
+            self.progress.note(
+                f"{who} is admitted: {rank}, receipt {str(result.receipt_sha256)[:12]}."
+            )
+        else:
+            self.progress.warn(f"{who} is not proven to work: {causes or '--no-preflight'}.")
+        self._admitted[name] = result
+
+    def _refusal(self, name: str, cause: str) -> NotAdmitted:
+        row = last_green.known().get(name)
+        if row is None or self._targets[name].contract.install.method == "manual":
+            return NotAdmitted(
+                f"{cause}\nNo release that saggar can install is known to work.", None
+            )
+        known = f"{cause}\nIts last-green version is {row.version}."
+        if name == self.roster.agent.harness:
+            return NotAdmitted(f"{known} Pin that with --agent-version {row.version}", row.version)
+        install = f"saggar adapters install {name}@{row.version}"
+        return NotAdmitted(f"{known} Run `{install}`, and put that copy first on PATH.", None)

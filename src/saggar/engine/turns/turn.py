@@ -1,0 +1,189 @@
+"""Giving an agent a turn, and charging it to the run."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from saggar.agents import rehearsal
+from saggar.agents.adapter import Adapter, Request
+from saggar.agents.model_server.script import Script
+from saggar.agents.turn import Agent, Turn, Usage
+from saggar.canary.probe import probe_target
+from saggar.canary.targets import Target
+from saggar.engine.host.confinement import (
+    Confinement,
+    agent_environment,
+    login_paths,
+    program_paths,
+)
+from saggar.engine.host.context import Context
+from saggar.engine.host.shell import ENV_VALUE_LIMIT, run_shell
+from saggar.engine.record.log import RunLog
+from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.turns.admissions import Gate
+from saggar.engine.turns.agents import casting
+from saggar.engine.workspace.checkout import TASK_RESULT
+from saggar.pack import manifest
+from saggar.pack.host_env import inherited
+from saggar.pack.task import Task
+from saggar.system import files
+from saggar.system.errors import Failed
+from saggar.system.jsondata import Json
+
+
+@dataclass(frozen=True)
+class Turns:
+    gate: Gate
+    context: Context
+    log: RunLog
+    rehearsing: bool = False
+
+    @property
+    def table(self) -> manifest.Agent:
+        return self.gate.roster.agent
+
+    def take(self, task: Task, prompt: str, folder: Path, variables: Mapping[str, str]) -> Turn:
+        mask = self.context.mask
+        prompt = mask.text(prompt).replace("\0", "")
+        take = self._by_command if self.table.backend == "command" else self._by_cli
+        with files.scratch_folder(self.context.scratch) as scratch:
+            turn = take(task, prompt, folder, scratch, variables)
+        return turn if turn.outcome == "done" else replace(turn, text=mask.text(turn.text))
+
+    def _by_command(
+        self, task: Task, prompt: str, folder: Path, scratch: Path, inputs: Mapping[str, str]
+    ) -> Turn:
+        assert self.table.agent_cmd
+        data = prompt.encode()
+        files.write_atomically(scratch / "prompt.md", data, sync=False)
+        harness, model, effort = casting(task, self.table)
+        variables = {
+            "CRUCIBLE_PROMPT_FILE": str(scratch / "prompt.md"),
+            "CRUCIBLE_PROMPT": prompt if len(data) < ENV_VALUE_LIMIT else None,
+            "CRUCIBLE_AGENT_SESSION": task.session,
+            "CRUCIBLE_TASK": task.name,
+            "CRUCIBLE_HARNESS": harness,
+            "CRUCIBLE_MODEL": model,
+            "CRUCIBLE_EFFORT": effort,
+        }
+        env = self._environment(None, inputs) | {name: v for name, v in variables.items() if v}
+        ran = run_shell(
+            self.context,
+            self.table.agent_cmd,
+            cwd=folder,
+            env=env,
+            prefix=self._sandbox.prefix(folder, env, is_agent=True) if self._sandbox else (),
+            timeout=self.table.timeout,
+            silence=self.table.idle_timeout,
+        )
+        turn = Turn("done", ran.last_line.decode(errors="replace"))
+        if ran.failure:
+            turn = Turn("timeout" if ran.timed_out else "crash", ran.explain("agent_cmd"))
+        self.log.append("budget", task=task.name, outcome=turn.outcome, **asdict(turn.usage))
+        return turn
+
+    def _by_cli(
+        self, task: Task, prompt: str, folder: Path, scratch: Path, inputs: Mapping[str, str]
+    ) -> Turn:
+        harness, model, effort = casting(task, self.table)
+        target, version = self.gate.before_turn(harness, self.log)
+        assert target.adapter and target.executable
+        session = task.session and f"{harness}/{task.session}"
+        earlier = self.log.state.conversations.get(session or "", {})
+        private = StateFolder(self.log.path.parent).private
+        request = Request(
+            prompt=prompt,
+            folder=folder,
+            notes=private / "conversations" / session if session else scratch,
+            model=model,
+            effort=effort,
+            conversation=earlier.get("id"),
+            confined=self._sandbox is not None,
+        )
+        agent = Agent(
+            target.adapter,
+            target.executable,
+            self._environment(target.adapter, inputs),
+            self.table.timeout,
+            self.table.idle_timeout,
+            watch=self.context.watch,
+        )
+        if self.rehearsing:
+            turn = self._rehearse(agent, request, task)
+        else:
+            turn = self._confined(agent, request, login_paths(agent.adapter)).take_turn(request)
+        usage = turn.usage.since(Usage(**earlier.get("totals", {})), target.adapter.cumulative)
+        self.log.append(
+            "budget",
+            task=task.name,
+            outcome=turn.outcome,
+            **asdict(usage),
+            harness=harness,
+            session=session,
+            conversation=session and self._carried_over(turn, earlier),
+        )
+        self._require_workable(turn, target, version)
+        return turn
+
+    @property
+    def _sandbox(self) -> Confinement | None:
+        confinement = self.context.confinement
+        return confinement if confinement and confinement.table.agent else None
+
+    def _environment(self, adapter: Adapter | None, inputs: Mapping[str, str]) -> dict[str, str]:
+        environ = self.context.environ
+        base = agent_environment(environ, adapter) if self._sandbox else inherited(environ)
+        return {**base, **self.table.env, **inputs}
+
+    def _confined(self, agent: Agent, request: Request, home: list[Path]) -> Agent:
+        if self._sandbox is None:
+            return agent
+        request.notes.mkdir(parents=True, exist_ok=True)
+        read, write = program_paths(agent.executable), [request.notes, *home]
+        prefix = self._sandbox.prefix(
+            request.folder, agent.env, read=read, write=write, is_agent=True
+        )
+        return replace(agent, prefix=[*agent.prefix, *prefix], watch=None)
+
+    def _carried_over(self, turn: Turn, earlier: Mapping[str, Any]) -> Json:
+        if earlier and turn.outcome == "crash" and not turn.conversation:
+            self.context.progress.warn("The conversation could not be continued. A new one begins.")
+            return {}
+        if not (identifier := turn.conversation or earlier.get("id")):
+            return {}
+        # A failed turn may report nothing, or zeros, and that does not reset the CLI's totals.
+        reported = {name: count for name, count in asdict(turn.usage).items() if count}
+        return {"id": identifier, "totals": earlier.get("totals", {}) | reported}
+
+    def _require_workable(self, turn: Turn, target: Target, version: str | None) -> None:
+        """Another turn would only fail in the same way, or spend without a count."""
+        name = target.contract.adapter
+        if turn.outcome == "rejected":
+            causes = "; ".join([turn.text, *probe_target(target, "help").failures])
+            raise Failed(
+                f"{name} {version} rejected its command line: {causes}\n"
+                "Pin a release that works, with --agent-version."
+            )
+        limited = self.log.state.limits["max_cost"] is not None
+        if limited and turn.outcome == "done" and turn.usage.cost_usd is None:
+            raise Failed(
+                f"The limit on cost cannot be honoured: {name} reported no cost for this model. "
+                "Start again with --fresh, and limit the run with --max-time."
+            )
+
+    def _rehearse(self, agent: Agent, request: Request, task: Task) -> Turn:
+        cue = f"rehearsal-{uuid.uuid4().hex[:8]}"
+        name, content = f"{cue}.txt", "Written by a scripted model.\n"
+        if task.kind == "agent":
+            name, content = TASK_RESULT, json.dumps(dict.fromkeys(task.emits, 0)) + "\n"
+        step = rehearsal.step(agent.adapter, cue, request.folder / name, content, f"Wrote {name}")
+        home = self.context.scratch / f"rehearsal-{agent.adapter.name}"
+        home.mkdir(exist_ok=True)
+        with rehearsal.staged(agent, Script([step]), home) as (staged, model):
+            turn = self._confined(staged, request, [Path(staged.env["HOME"])]).take_turn(
+                replace(request, prompt=f"{request.prompt}\n{cue}", model=model)
+            )
+        return replace(turn, usage=replace(turn.usage, cost_usd=0.0))

@@ -1,0 +1,1 @@
+"""The one interpreter of task graphs."""

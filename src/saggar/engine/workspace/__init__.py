@@ -1,0 +1,1 @@
+"""Checkouts, commits, frozen paths and the world."""

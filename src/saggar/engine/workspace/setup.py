@@ -1,0 +1,200 @@
+"""Making the workspace, and telling one that saggar made from anyone else's folder."""
+
+import json
+import shlex
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from saggar.engine.host.context import Context
+from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.workspace import frozen
+from saggar.engine.workspace.checkout import strays
+from saggar.engine.workspace.contents import Filling
+from saggar.engine.workspace.dot_git import BRANCH, MARKER, NO_PROGRAMS, refs_git
+from saggar.engine.workspace.source import Source, hide_from_enclosing_repository
+from saggar.pack.injects import InjectedFile
+from saggar.pack.model import STATE_FOLDER, Component, Pack
+from saggar.system import files
+from saggar.system.errors import Failed, Refused
+from saggar.system.git import Git, GitError
+from saggar.system.jsondata import digest
+
+
+@dataclass(frozen=True)
+class Marker:
+    """Kept in the `.git` of each repository that saggar set up."""
+
+    recipe: str
+    """A digest of what it was made from."""
+    base: str
+    """The commit that set-up ended at."""
+    cloned: bool
+    version: int = 1
+
+    @classmethod
+    def read(cls, folder: Path) -> "Marker | None":
+        try:
+            data = json.loads((folder / ".git" / MARKER).read_bytes())
+            return cls(data["recipe"], data["base"], data["cloned"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def set_up(pack: Pack, state: StateFolder, context: Context) -> None:
+    """Make each repository of the workspace that is missing or out of date."""
+    if pack.manifest.composite:
+        _claim_top(pack, state, context)
+    for component in pack.components:
+        Setup(pack, component, state, context).ensure()
+    hide_from_enclosing_repository(pack.workspace, context.environ)
+
+
+def _claim_top(pack: Pack, state: StateFolder, context: Context) -> None:
+    """An empty repository at a composite's top keeps an agent's git from finding the user's."""
+    top, sign = pack.workspace, pack.workspace / ".git" / "saggar-composite"
+    is_ours = sign.exists() or any(Marker.read(top / each.place) for each in pack.components)
+    if (
+        not is_ours
+        and top.exists()
+        and (top.is_file() or any(top.glob("[!.]*")) or Marker.read(top))
+    ):
+        raise _not_ours(top)
+    files.write_atomically(sign, b"")
+    Git.sealed(top)("init", "--template=")
+    if found := list(strays(pack, top)):
+        archive = state.unused("archive/strays-{}")
+        for path in found:
+            (archive / path.relative_to(top)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, archive / path.relative_to(top))
+        context.progress.note(f"Files outside every component have been moved to {archive}.")
+
+
+def _not_ours(folder: Path) -> Refused:
+    return Refused(
+        f"The workspace {folder} holds files that saggar did not put there, and a run would "
+        "overwrite them. Move them away, or name another [workspace].dir."
+    )
+
+
+@dataclass(frozen=True)
+class Setup:
+    pack: Pack
+    component: Component
+    state: StateFolder
+    context: Context
+
+    @property
+    def folder(self) -> Path:
+        return self.pack.workspace / self.component.place
+
+    @property
+    def source(self) -> Source | None:
+        folder = self.component.source_folder
+        if folder is None or not folder.is_dir():
+            return None
+        return Source.at(folder, self.context.environ, self._run_folders)
+
+    @property
+    def _run_folders(self) -> list[Path]:
+        packs = (self.pack.folder, self.component.folder)
+        states = [self.state, *(StateFolder(folder / STATE_FOLDER) for folder in packs)]
+        workspaces = [self.pack.workspace, self.component.own_workspace]
+        return [*workspaces, *(state.path for state in states if state.is_ours)]
+
+    def ensure(self) -> None:
+        under_way = self.state.path / f"setting-up-{self.folder.name}"
+        marker = Marker.read(self.folder)
+        if marker and not self._replaceable(marker):
+            under_way.unlink(missing_ok=True)
+            return
+        if self.folder.is_file() or (self.folder.exists() and any(self.folder.iterdir())):
+            if not (marker or under_way.exists()):
+                raise _not_ours(self.folder)
+            self._set_aside()
+        under_way.touch()
+        files.remove(self.folder)
+        try:
+            self._make()
+        except (Failed, Refused):
+            files.remove(self.folder)
+            under_way.unlink()
+            raise
+        under_way.unlink()
+
+    def command_to_fetch(self) -> str | None:
+        """The command that brings the kept commits into the user's own code."""
+        marker = Marker.read(self.folder)
+        if marker is None or refs_git(self.folder).ask("rev-parse", "HEAD") == marker.base:
+            return None
+        if (source := self.source) and not self.component.source_is_a_copy:
+            return source.command_to_fetch(self.folder, marker.base, cloned=marker.cloned)
+        there = shlex.quote(str(self.folder))
+        if marker.cloned:
+            return f"git pull --no-rebase --no-edit {there} {BRANCH}"
+        return f"git -C {there} diff-tree -p --binary {marker.base[:12]} {BRANCH} | git apply"
+
+    def _recipe(self) -> str:
+        repo, source = self.component.repo, self.source
+        seeds = [(file.target, digest(file.data)) for file in self._seeds()]
+        version = source.version(repo.ref) if source and repo else None
+        origin = repo and (repo.path, repo.url, repo.ref)
+        return digest(ascii([origin, self.component.setup_cmd, version, seeds]).encode())
+
+    def _seeds(self) -> list[InjectedFile]:
+        return [file for file in self.component.injects if not file.frozen]
+
+    def _replaceable(self, marker: Marker) -> bool:
+        """Out of date, and holding no commit that the user's own code lacks."""
+        if marker.recipe == self._recipe():
+            return False
+        head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD") or marker.base
+        source = self.source
+        if head == marker.base or (source and source.holds(self.folder, marker.base, head)):
+            return True
+        self.context.progress.warn(
+            f"The source has changed since {self.folder} was set up, but that holds kept work "
+            "which the source lacks, so saggar goes on with it. To start from the source, bring "
+            "the work home or move the workspace away."
+        )
+        return False
+
+    def _set_aside(self) -> None:
+        """Ignored files may be the user's, so an old workspace is never deleted."""
+        archive = self.state.unused(f"archive/{self.folder.name}-{{}}")
+        archive.parent.mkdir(exist_ok=True)
+        shutil.move(self.folder, archive)
+        self.context.progress.note(f"The workspace was out of date. The old one is in {archive}.")
+
+    def _make(self) -> None:
+        self.context.progress.phase("set up")
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            Filling(
+                self.pack, self.component, self.folder, self.source, self._run_folders, self.context
+            ).fill()
+            for file in self._seeds():
+                frozen.require_no_folder_at(self.folder, file.target)
+                frozen.place(self.folder, file.target, file)
+            cloned = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD")
+            base = self._commit_all()
+        except GitError as error:
+            if "No space left" in str(error):
+                raise
+            message = self.context.mask.text(str(error))
+            raise Failed(f"The workspace could not be set up from [repo]: {message}") from None
+        if cloned and (source := self.source):
+            cloned = source.git.ask("rev-parse", "--verify", f"{cloned}^{{commit}}")
+        marker = Marker(self._recipe(), base, bool(cloned))
+        files.write_atomically(self.folder / ".git" / MARKER, json.dumps(asdict(marker)).encode())
+
+    def _commit_all(self) -> str:
+        """No agent has been here yet, so git may read the work tree."""
+        git = Git.sealed(self.folder, self.context.watch, **NO_PROGRAMS)
+        if not (self.folder / ".git").exists():
+            git("init", "--template=", f"--initial-branch={BRANCH}")
+        git("add", "--all")
+        if git.ask("diff-index", "--cached", "--quiet", "HEAD", "--") is None:
+            git("commit", "--allow-empty", "--no-gpg-sign", "-m", "Set up the workspace")
+        git("update-ref", f"refs/heads/{BRANCH}", "HEAD")
+        return git("rev-parse", "HEAD")
