@@ -62,6 +62,17 @@ def test_a_reader_gets_whole_lines(lines):
     assert all(block.endswith(b"\n") for block in blocks)
 
 
+def test_taps_get_all_of_each_stream_whatever_the_cap():
+    data, stdout, stderr = os.urandom(1 << 20), bytearray(), bytearray()
+    sh("cat; printf oops >&2", stdin=data, cap=2, taps=(stdout.extend, stderr.extend))
+    assert (stdout, stderr) == (data, b"oops")
+
+
+def test_a_tap_gets_part_of_a_line_while_the_command_runs(tmp_path):
+    taps = [(tmp_path / name).write_bytes for name in ("stdout", "stderr")]
+    assert sh(f"printf part; until [ -s {tmp_path}/stdout ]; do sleep 0.01; done", taps=taps).ok
+
+
 def test_a_missing_program_raises():
     with pytest.raises(FileNotFoundError):
         process.run(["no-such-program"], cwd=Path("/"), env={}, timeout=1)

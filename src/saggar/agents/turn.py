@@ -70,7 +70,7 @@ class Agent:
     descriptors: Sequence[int] = ()
     watch: Watch | None = None
 
-    def take_turn(self, request: Request) -> Turn:
+    def take_turn(self, request: Request, taps: Sequence[process.Tap] = ()) -> Turn:
         launch = self.adapter.launch(request)
         limit, size = self.adapter.prompt_limit, len(request.prompt.encode())
         if limit and size > limit:
@@ -92,6 +92,7 @@ class Agent:
                 stdin=launch.stdin.encode(),
                 cap=8 * process.MIB,
                 on_stdout=listener.read,
+                taps=taps,
                 watch=self.watch,
                 descriptors=self.descriptors,
             )

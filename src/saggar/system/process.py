@@ -26,6 +26,8 @@ _thread = threading.local()
 
 LineReader = Callable[[bytes], bool | None]
 """Gets blocks of whole lines. It returns True once it needs no more."""
+Tap = Callable[[bytes], None]
+"""Gets every chunk of a stream as it arrives, whatever the cap."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ def run(
     cap: int | None = MIB,
     on_stdout: LineReader | None = None,
     on_stderr: LineReader | None = None,
+    taps: Sequence[Tap] = (),
     watch: Watch | None = None,
     keep_services: bool = False,
     descriptors: Sequence[int] = (),
@@ -67,7 +70,9 @@ def run(
     The last `cap` bytes of each stream are kept, and a reader gets at most that much of a line.
     The command times out after `timeout` seconds, or after `silence` seconds without output.
     With `keep_services`, what a successful command leaves in the background goes on running.
+    `taps` is empty, or has one for stdout and one for stderr.
     """
+    out_tap, err_tap = taps or (None, None)
     with process_tree.counted(adopting=not keep_services):
         child = subprocess.Popen(
             argv,
@@ -81,7 +86,10 @@ def run(
             pass_fds=[*descriptors, watch.marker] if watch else descriptors,
         )
         assert child.stdout and child.stderr
-        streams = [_Stream(child.stdout, cap, on_stdout), _Stream(child.stderr, cap, on_stderr)]
+        streams = [
+            _Stream(child.stdout, cap, on_stdout, out_tap),
+            _Stream(child.stderr, cap, on_stderr, err_tap),
+        ]
         code = None
         try:
             with watch.listing(child.pid) if watch else contextlib.nullcontext():
@@ -116,11 +124,14 @@ def raise_if_cancelled() -> None:
 
 
 class _Stream:
-    def __init__(self, pipe: IO[bytes], cap: int | None, reader: LineReader | None) -> None:
+    def __init__(
+        self, pipe: IO[bytes], cap: int | None, reader: LineReader | None, tap: Tap | None
+    ) -> None:
         self.pipe = pipe
         self.satisfied = False
         self._cap = cap
         self._reader = reader
+        self._tap = tap
         self._tail = bytearray()
         self._line = bytearray()
 
@@ -128,6 +139,8 @@ class _Stream:
         chunk = os.read(self.pipe.fileno(), _CHUNK)
         if not chunk:
             self.pipe.close()
+        elif self._tap:
+            self._tap(chunk)
         self._tail += chunk
         if self._cap is not None:
             del self._tail[: -self._cap]
