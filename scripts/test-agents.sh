@@ -12,4 +12,5 @@ grep -v '^#' tests/real/pins.txt | xargs -n 1 -P 3 .venv/bin/saggar adapters ins
 # These fetch releases as they go. They only probe, and a probe cuts its CLI off by itself.
 .venv/bin/pytest -m real tests/real/test_releases.py
 
-sh scripts/offline.sh .venv/bin/pytest -n auto -m real tests/real/test_clis.py
+sh scripts/offline.sh .venv/bin/pytest -n auto -m real tests/real/test_clis.py \
+    tests/real/test_transcripts.py

@@ -1,6 +1,6 @@
 """What an adapter is made of. This module is public: `from saggar import adapter`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,8 @@ ARGUMENT_LIMIT = 127 * 1024
 """For a prompt that goes as an argument: Linux takes 128 KiB in one."""
 EVERY_EFFORT = ("low", "medium", "high", "xhigh", "max")
 PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_")
+_PATH_KEYS = ("file_path", "filePath", "path")
+_CONTENT_KEYS = ("content", "file_text")
 
 
 class Subcommand(str):
@@ -20,6 +22,10 @@ class Subcommand(str):
 
 class Unlisted(str):
     """Marks a flag that works although the CLI's help does not list it."""
+
+
+class Fragment(str):
+    """Marks a `Line`'s text as a streamed piece, to be joined to the pieces beside it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +92,15 @@ class ToolCall:
     arguments: Json
 
 
+@dataclass(frozen=True)
+class Line:
+    """One entry of a transcript. Its text may span lines."""
+
+    kind: Literal["said", "did", "got", "error"]
+    """The agent's words, a tool call, a tool's result even if it failed, or the CLI's complaint."""
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Adapter:
     name: str
@@ -97,6 +112,8 @@ class Adapter:
     """Builds a turn's command line, and touches nothing: the contract is derived from it."""
     hear: Callable[[Json, Report], None] | None = None
     """Reads one line of stdout that is a JSON object."""
+    narrate: Callable[[Json], Iterable[Line]] | None = None
+    """Tells a person what one such object holds. Bookkeeping gives no lines."""
     conclude: Callable[[Exit, Report], None] | None = None
     """Reads the rest, once the CLI has ended."""
     stage: Callable[[str], Stage] | None = None
@@ -132,3 +149,32 @@ def total(*counts: Any) -> Any:
     """The sum of those that are numbers, or None where none is."""
     numbers = [count for count in counts if type(count) in (int, float)]
     return sum(numbers) if numbers else None
+
+
+def did(tool: str, arguments: Any) -> Line:
+    """A tool call: `Bash: pytest -q` or `Write x.py`, then its content and other arguments."""
+    if not isinstance(arguments, dict):
+        return Line("did", f"{tool}\n{_spelled(arguments or '')}")
+    rest = dict(arguments)
+    paths = [f" {rest.pop(key)}" for key in _PATH_KEYS if key in rest]
+    command = f": {_spelled(rest.pop('command'))}" if "command" in rest else ""
+    contents = [_spelled(rest.pop(key)) for key in _CONTENT_KEYS if key in rest]
+    return Line("did", "\n".join([f"{tool}{''.join(paths)}{command}", *contents, _spelled(rest)]))
+
+
+def got(content: Any, exit_code: int | None = None) -> Line:
+    """A tool's result, from text or from a list of content blocks."""
+    if isinstance(content, list):
+        content = [pick(block, "text") or f"[{pick(block, 'type')}]" for block in content]
+    status = f"\nexit {exit_code}" if exit_code else ""
+    return Line("got", _spelled(content or "") + status)
+
+
+def _spelled(value: Any) -> str:
+    """Not as JSON, whose escapes would put a whole edit on one line."""
+    if isinstance(value, list):
+        return "\n".join(map(_spelled, value))
+    if isinstance(value, dict):
+        texts = ((key, _spelled(item)) for key, item in value.items())
+        return "\n".join(key + (":\n" if "\n" in text else ": ") + text for key, text in texts)
+    return str(value).rstrip("\n")

@@ -1,14 +1,19 @@
 """Claude Code."""
 
+from collections.abc import Iterator
+
 from saggar.agents.adapter import (
     DUMMY_KEY,
     EVERY_EFFORT,
     Adapter,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     ToolCall,
+    did,
+    got,
     option,
     pick,
     total,
@@ -43,8 +48,26 @@ def hear(event: Json, report: Report) -> None:
         report.cost_usd = event.get("total_cost_usd")
         # A refused login still has the subtype "success".
         if event.get("is_error"):
-            details = pick(event, "error", "message") or " ".join(event.get("errors") or [])
-            report.error = report.text or details or str(event.get("subtype"))
+            report.error = _failure(event)
+
+
+def _failure(result: Json) -> str:
+    details = pick(result, "error", "message") or " ".join(result.get("errors") or [])
+    return result.get("result") or details or str(result.get("subtype"))
+
+
+def narrate(event: Json) -> Iterator[Line]:
+    if event["type"] == "result":
+        failed = event.get("is_error")
+        yield Line("error", _failure(event)) if failed else Line("said", event["result"])
+    for block in pick(event, "message", "content") or []:
+        match block:
+            case {"type": "text", "text": text} if event["type"] == "assistant":
+                yield Line("said", text)
+            case {"type": "tool_use", "name": name}:
+                yield did(name, block.get("input"))
+            case {"type": "tool_result", "content": content}:
+                yield got(content)
 
 
 def _stage(url: str) -> Stage:
@@ -66,6 +89,7 @@ ADAPTER = Adapter(
     cheapest_model="haiku",
     launch=_launch,
     hear=hear,
+    narrate=narrate,
     stage=_stage,
     write_file=lambda path, text: ToolCall("Write", {"file_path": str(path), "content": text}),
     conversations=True,

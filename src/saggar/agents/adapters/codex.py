@@ -1,17 +1,21 @@
 """OpenAI's Codex CLI."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
     Adapter,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     Subcommand,
     ToolCall,
+    did,
+    got,
     option,
     pick,
 )
@@ -50,6 +54,31 @@ def _hear(event: Json, report: Report) -> None:
             report.error = pick(event, "error", "message") or "the turn failed"
 
 
+def _narrate(event: Json) -> Iterator[Line]:
+    item = event.get("item") or {}
+    match event["type"], item:
+        # From its start, so that a command which never ends is shown too.
+        case "item.started", {"type": "command_execution", "command": command}:
+            yield did("shell", {"command": command})
+        case "item.completed", {"type": "command_execution"}:
+            yield got(item["aggregated_output"], item.get("exit_code"))
+        case "item.completed", {"type": "file_change", "changes": changes}:
+            yield from (did(change["kind"], {"path": change["path"]}) for change in changes)
+            if item.get("status") == "failed":
+                yield got("the patch failed")
+        case "item.completed", {"type": "mcp_tool_call"}:
+            yield did(item["tool"], item.get("arguments"))
+            yield got(pick(item, "result", "content") or pick(item, "error", "message"))
+        case "item.completed", {"type": "web_search", "query": query}:
+            yield did("web_search", {"query": query})
+        case "item.completed", {"type": "agent_message", "text": text}:
+            yield Line("said", text)
+        case "item.completed", {"type": "error", "message": message}:
+            yield Line("error", message)
+        case "error" | "turn.failed", _:
+            yield Line("error", event.get("error", event)["message"])
+
+
 def _stage(url: str) -> Stage:
     config = f"""
         model_provider = "rehearsal"
@@ -79,6 +108,7 @@ ADAPTER = Adapter(
     launch=_launch,
     prompt_limit=1 << 20,
     hear=_hear,
+    narrate=_narrate,
     stage=_stage,
     write_file=_write_file,
     conversations=True,

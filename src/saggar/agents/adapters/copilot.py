@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterator
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
@@ -9,10 +10,13 @@ from saggar.agents.adapter import (
     Adapter,
     Exit,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     ToolCall,
+    did,
+    got,
     option,
     pick,
     total,
@@ -48,6 +52,19 @@ def _hear(event: Json, report: Report) -> None:
                 report.error = report.error or "the turn failed"
 
 
+def _narrate(event: Json) -> Iterator[Line]:
+    data = event.get("data") or {}
+    match event["type"]:
+        case "assistant.message":
+            yield Line("said", data["content"])
+        case "tool.execution_start":
+            yield did(data["toolName"], data.get("arguments"))
+        case "tool.execution_complete":
+            yield got(pick(data, "result", "content") or pick(data, "error", "message"))
+        case "session.error":
+            yield Line("error", data["message"])
+
+
 def _conclude(ending: Exit, report: Report) -> None:
     with contextlib.suppress(OSError, ValueError, LookupError):
         models = json.loads((ending.request.notes / _USAGE).read_bytes())["modelMetrics"].values()
@@ -75,6 +92,7 @@ ADAPTER = Adapter(
     cheapest_model="gpt-5-mini",
     launch=_launch,
     hear=_hear,
+    narrate=_narrate,
     conclude=_conclude,
     stage=_stage,
     write_file=lambda path, text: ToolCall("create", {"path": str(path), "file_text": text}),

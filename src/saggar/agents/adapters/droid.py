@@ -1,16 +1,20 @@
 """Factory's droid."""
 
 import json
+from collections.abc import Iterator
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
     Adapter,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     Subcommand,
     ToolCall,
+    did,
+    got,
     option,
     pick,
     total,
@@ -44,6 +48,20 @@ def _hear(event: Json, report: Report) -> None:
         report.output_tokens = pick(event, "usage", "output_tokens")
 
 
+def _narrate(event: Json) -> Iterator[Line]:
+    match event["type"]:
+        case "message" if event["role"] == "assistant":
+            yield Line("said", event["text"])
+        case "tool_call":
+            yield did(event["toolName"], event.get("parameters"))
+        case "tool_result":
+            yield got(event.get("value") or pick(event, "error", "message"))
+        case "completion":
+            yield Line("said", event["finalText"])
+        case "error":
+            yield Line("error", event["message"])
+
+
 def _stage(url: str) -> Stage:
     model = {
         "model": "scripted",
@@ -64,6 +82,7 @@ ADAPTER = Adapter(
     cheapest_model="claude-haiku-4-5-20251001",
     launch=_launch,
     hear=_hear,
+    narrate=_narrate,
     stage=_stage,
     write_file=lambda path, text: ToolCall("Create", {"file_path": str(path), "content": text}),
     conversations=True,

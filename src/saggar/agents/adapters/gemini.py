@@ -1,15 +1,20 @@
 """Google's Gemini CLI."""
 
 import json
+from collections.abc import Iterator
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
     Adapter,
+    Fragment,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     ToolCall,
+    did,
+    got,
     option,
     pick,
 )
@@ -43,6 +48,18 @@ def _hear(event: Json, report: Report) -> None:
                 report.error = pick(event, "error", "message") or "the turn failed"
 
 
+def _narrate(event: Json) -> Iterator[Line]:
+    match event:
+        case {"type": "message", "role": "assistant", "content": str(text)}:
+            yield Line("said", Fragment(text) if event.get("delta") else text)
+        case {"type": "tool_use", "tool_name": name}:
+            yield did(name, event.get("parameters"))
+        case {"type": "tool_result"}:
+            yield got(event.get("output") or pick(event, "error", "message"))
+        case {"type": "error", "message": text} | {"type": "result", "error": {"message": text}}:
+            yield Line("error", text)
+
+
 def _stage(url: str) -> Stage:
     settings = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -62,6 +79,7 @@ ADAPTER = Adapter(
     cheapest_model="gemini-2.5-flash-lite",
     launch=_launch,
     hear=_hear,
+    narrate=_narrate,
     stage=_stage,
     write_file=lambda path, text: ToolCall("write_file", {"file_path": str(path), "content": text}),
     conversations=True,

@@ -1,17 +1,23 @@
 """Kimi Code, from npm. PyPI's kimi-cli is a stub that runs an installer when given no arguments."""
 
+import contextlib
+from collections.abc import Iterator
+
 from saggar.agents.adapter import (
     ARGUMENT_LIMIT,
     DUMMY_KEY,
     Adapter,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     ToolCall,
+    did,
+    got,
     option,
 )
-from saggar.system.jsondata import Json
+from saggar.system.jsondata import Json, parse_object
 
 
 def _launch(request: Request) -> Launch:
@@ -31,6 +37,19 @@ def _hear(event: Json, report: Report) -> None:
         report.text = event.get("content") or report.text
     elif event.get("type") == "session.resume_hint":
         report.complete, report.conversation = True, event["session_id"]
+
+
+def _narrate(event: Json) -> Iterator[Line]:
+    if event["role"] == "tool":
+        yield got(event["content"])
+    elif event["role"] == "assistant":
+        yield Line("said", event.get("content") or "")
+        for call in event.get("tool_calls") or []:
+            arguments = call["function"]["arguments"]
+            # They are the model's own text, which need not be JSON.
+            with contextlib.suppress(ValueError):
+                arguments = parse_object(arguments)
+            yield did(call["function"]["name"], arguments)
 
 
 def _stage(url: str) -> Stage:
@@ -53,6 +72,7 @@ ADAPTER = Adapter(
     launch=_launch,
     prompt_limit=ARGUMENT_LIMIT,
     hear=_hear,
+    narrate=_narrate,
     stage=_stage,
     write_file=lambda path, text: ToolCall("Write", {"path": str(path), "content": text}),
     conversations=True,

@@ -1,17 +1,21 @@
 """opencode."""
 
 import json
+from collections.abc import Iterator
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
     PROVIDER_VARIABLES,
     Adapter,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     Subcommand,
     ToolCall,
+    did,
+    got,
     option,
     pick,
     total,
@@ -51,9 +55,23 @@ def _hear(event: Json, report: Report) -> None:
             # There is no final event; the last step is the one that asks for no tool.
             report.complete = part.get("reason") == "stop"
         case "error":
-            error = event["error"]
-            status = pick(error, "data", "statusCode") or error.get("name")
-            report.error = f"{status}: {pick(error, 'data', 'message')}"
+            report.error = _failure(event["error"])
+
+
+def _failure(error: Json) -> str:
+    status = pick(error, "data", "statusCode") or error.get("name")
+    return f"{status}: {pick(error, 'data', 'message')}"
+
+
+def _narrate(event: Json) -> Iterator[Line]:
+    match event:
+        case {"type": "text", "part": {"text": text}}:
+            yield Line("said", text)
+        case {"type": "tool_use", "part": {"tool": name, "state": state}}:
+            yield did(name, state.get("input"))
+            yield got(state.get("output") or state.get("error"), pick(state, "metadata", "exit"))
+        case {"type": "error", "error": error}:
+            yield Line("error", _failure(error))
 
 
 def _stage(url: str) -> Stage:
@@ -75,6 +93,7 @@ ADAPTER = Adapter(
     cheapest_model="opencode/gpt-5-nano",
     launch=_launch,
     hear=_hear,
+    narrate=_narrate,
     stage=_stage,
     write_file=lambda path, text: ToolCall("write", {"filePath": str(path), "content": text}),
     conversations=True,

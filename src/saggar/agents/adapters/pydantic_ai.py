@@ -1,14 +1,19 @@
 """Pydantic AI's clai. It has no tools and no JSON output, so it is handed an agent with both."""
 
+from collections.abc import Iterator
+
 from saggar.agents.adapter import (
     DUMMY_KEY,
     PROVIDER_VARIABLES,
     Adapter,
     Launch,
+    Line,
     Report,
     Request,
     Stage,
     ToolCall,
+    did,
+    got,
     option,
 )
 from saggar.system.jsondata import Json
@@ -19,28 +24,39 @@ from pydantic_ai import Agent, RunContext
 
 agent = Agent(instructions=pathlib.Path(__file__).with_name("prompt.md").read_text("utf-8"))
 
+def tell(**event):
+    # In one write, since tools run in threads.
+    print(f"\\n{json.dumps(event)}\\n", end="", flush=True)
+
+def told(result):
+    tell(saggar_result=result)
+    return result
+
 @agent.tool_plain
 def shell(command: str) -> str:
     """Run a shell command in the project's folder."""
+    tell(saggar_tool="shell", arguments={"command": command})
     done = subprocess.run(command, shell=True, capture_output=True, stdin=subprocess.DEVNULL)
     said = (done.stdout + done.stderr).decode(errors="replace")
-    return f"exit {done.returncode}\\n{said[-50000:]}"
+    return told(f"exit {done.returncode}\\n{said[-50000:]}")
 
 @agent.tool_plain
 def write_file(path: str, content: str) -> str:
     """Create or replace a file."""
+    tell(saggar_tool="write_file", arguments={"path": path, "content": content})
     try:
         pathlib.Path(path).parent.mkdir(parents=True, exist_ok=True)
         pathlib.Path(path).write_text(content, "utf-8")
     except OSError as error:
-        return str(error)
-    return "written"
+        return told(str(error))
+    return told("written")
 
 @agent.output_validator
 def report(context: RunContext, answer: str) -> str:
     usage = [context.usage.input_tokens, context.usage.output_tokens]
-    print("\\n" + json.dumps({"saggar_answer": answer, "usage": usage}), flush=True)
-    return answer
+    tell(saggar_answer=answer, usage=usage)
+    # clai would print the answer again, rendered as Markdown.
+    return ""
 '''
 
 
@@ -58,9 +74,20 @@ def _launch(request: Request) -> Launch:
 
 
 def _hear(event: Json, report: Report) -> None:
-    report.text = event["saggar_answer"]
-    report.input_tokens, report.output_tokens = event["usage"]
-    report.complete = True
+    if "saggar_answer" in event:
+        report.text = event["saggar_answer"]
+        report.input_tokens, report.output_tokens = event["usage"]
+        report.complete = True
+
+
+def _narrate(event: Json) -> Iterator[Line]:
+    match event:
+        case {"saggar_tool": name, "arguments": arguments}:
+            yield did(name, arguments)
+        case {"saggar_result": result}:
+            yield got(result)
+        case {"saggar_answer": answer}:
+            yield Line("said", answer)
 
 
 ADAPTER = Adapter(
@@ -71,6 +98,7 @@ ADAPTER = Adapter(
     cheapest_model="openai-chat:gpt-5-nano",
     launch=_launch,
     hear=_hear,
+    narrate=_narrate,
     stage=lambda url: Stage(env={"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": DUMMY_KEY}),
     write_file=lambda path, text: ToolCall("write_file", {"path": str(path), "content": text}),
     reports=("tokens",),

@@ -53,6 +53,7 @@ ADAPTER = Adapter(
     cheapest_model="qwen3-coder-flash",
     launch=_launch,
     hear=_hear,
+    narrate=claude.narrate,
     stage=_stage,
     write_file=lambda path, text: ToolCall("write_file", {"file_path": str(path), "content": text}),
     conversations=True,
