@@ -5,9 +5,11 @@ import random
 import statistics
 
 from saggar.engine.judging import noise
-from saggar.engine.judging.reading import Reading, decide
+from saggar.engine.record.candidate import Reading
+from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Confirm, Judge
 
+LOWER = Objective("lower")
 PLAIN = Judge(measure_cmd="-", direction="lower")
 GATED = Judge(measure_cmd="-", direction="lower", confirm=Confirm())
 
@@ -24,9 +26,11 @@ def simulate(judge, seed, gains):
     best, keeps = noise.median_reading([read(0) for _ in range(runs)]), 0
     for gain in gains:
         reading = read(gain)
-        decision = decide(reading, best.as_json(), judge)
+        decision = LOWER.decide(reading, best)
         if decision.keep and judge.confirm:
-            decision, reading, _ = noise.confirm(reading, functools.partial(read, gain), judge)
+            decision, reading, _ = noise.confirm(
+                reading, functools.partial(read, gain), judge.confirm, LOWER
+            )
         if decision.keep:
             best, keeps = reading, keeps + 1
     return keeps, len(taken)

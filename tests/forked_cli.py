@@ -10,7 +10,7 @@ from pathlib import Path
 from saggar.cli.main import main
 
 _FORKS = multiprocessing.get_context("forkserver")
-_COMMANDS = ("run", "pack", "plan", "canary", "registry", "migrate", "report")
+_COMMANDS = ("run", "pack", "plan", "canary", "registry", "migrate", "report", "show")
 _FORKS.set_forkserver_preload([f"saggar.cli.{name}" for name in _COMMANDS])
 
 

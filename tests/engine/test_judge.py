@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import READ_VALUE, SAGGAR, alive, cli, peak_memory, read_env
 
-from saggar.engine.judging.reading import Reading, decide, parse_reading
+from saggar.engine.judging.reading import parse_reading
+from saggar.engine.record.candidate import Reading
+from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Judge
 from saggar.system.masking import Mask
 
@@ -117,7 +119,7 @@ def test_the_judge_gets_the_scores_once_they_exist(packs):
 )
 def test_the_decide_rule(reading, best, table, keep):
     judge = Judge(**{"measure_cmd": "x", "direction": "lower"} | table)
-    assert decide(reading, {"score": best[0], "tiebreak": best[1]}, judge).keep == keep
+    assert Objective.of(judge).decide(reading, Reading(*best)).keep == keep
 
 
 values = st.recursive(st.none() | st.booleans() | st.floats() | st.integers() | st.text(), st.lists)
@@ -126,6 +128,6 @@ keys = st.sampled_from(["valid", "score", "tiebreak", "solved", "note", "detail"
 
 @given(st.dictionaries(keys, values), st.booleans())
 def test_any_line_gives_a_reading_that_can_be_logged(fields, valid):
-    reading = parse_reading(json.dumps({"valid": valid} | fields).encode(), Mask())
+    reading = parse_reading(json.dumps({"valid": valid} | fields).encode()).masked(Mask())
     json.dumps(reading.as_json(), allow_nan=False)
     assert reading.valid == (reading.score is not None)

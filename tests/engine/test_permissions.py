@@ -30,7 +30,7 @@ LOCKS = {
 ALL_LOCKED = pytest.mark.parametrize(
     "lock",
     [
-        f"{NEW}; touch tests/new$$; echo $$ > lib/code; find . -depth -exec chmod {mode} {{}} +"
+        f"{NEW}; touch tests/new$$; echo $$ > lib/code; find . -depth -exec chmod {mode} {{}} +;:"
         for mode in ("a-w", "0")
     ],
     ids=["read-only", "closed"],

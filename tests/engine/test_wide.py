@@ -55,6 +55,7 @@ def test_a_resume_repeats_only_what_was_cut_short(packs, where):
         f"cat value >> {packs.out}/measured; {READ_VALUE}",
         judge={"measure_cmd": f"{kill('measurement', '[ $(cat value) = 20 ]')}; ./measure.sh"},
         world={
+            "apply_cmd": "true",
             "snapshot_cmd": f"{kill('keep', '[ $(cat value) = 5 ]')}; cat value",
             "restore_cmd": f"echo $CRUCIBLE_TOKEN >> {packs.out}/tokens",
         },

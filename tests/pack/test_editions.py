@@ -215,8 +215,20 @@ def test_a_failed_command_names_the_withheld_variables_that_it_may_need(packs, m
         monkeypatch.setenv(name, "the-value")
     pack = packs.make(measure='test -n "$IN_SCRIPT"')
     assert pack.run().outcome == "error"
-    assert "withheld from it: IN_SCRIPT, KUBECONFIG." in pack.messages
+    assert "withheld from it: IN_SCRIPT." in pack.messages
     assert "the-value" not in pack.messages
+
+
+@pytest.mark.parametrize(
+    ("said", "hinted"), [("AssertionError", False), ("CERTIFICATE_VERIFY_FAILED", True)]
+)
+def test_a_usual_variable_is_named_only_where_the_output_points_to_it(
+    packs, monkeypatch, said, hinted
+):
+    monkeypatch.setenv("SSL_CERT_FILE", "/a/bundle")
+    pack = packs.make(measure=f"echo {said}; false")
+    pack.run()
+    assert ("SSL_CERT_FILE" in pack.messages, "withheld" in pack.messages) == (hinted, hinted)
 
 
 def test_secrets_are_masked_in_the_log_prompts_history_and_diffs(packs, monkeypatch):

@@ -8,7 +8,7 @@ from saggar.agents.versions import order
 
 def breach(adapter: str, version: str) -> str | None:
     """Why this version must not be used, if it must not."""
-    text = resources.files(__package__).joinpath("advisories.toml").read_text()
+    text = resources.files(__package__).joinpath("advisories.toml").read_text("utf-8")
     floor = tomllib.loads(text)["floors"].get(adapter)
     if floor and order(version) < order(floor["minimum"]):
         return f"{version} is under the floor {floor['minimum']} of {floor['advisory']}"

@@ -14,7 +14,7 @@ from saggar.agents.contract import Contract
 from saggar.agents.versions import order, read_version
 from saggar.system import files, offline, process
 from saggar.system.errors import Refused, SaggarError
-from saggar.system.text import last_lines
+from saggar.system.text import decode, last_lines
 
 _TIMEOUT = 1800
 _EXACT = re.compile(r"\d[0-9A-Za-z.+-]{0,100}")
@@ -152,8 +152,8 @@ def _call(argv: Sequence[str], env: Mapping[str, str] = os.environ) -> str:
     except FileNotFoundError:
         raise Refused(f"{argv[0]} is not on PATH. Install Node, which comes with npm.") from None
     if not done.ok:
-        said = done.stderr.decode(errors="replace")
+        said = decode(done.stderr)
         message = f"`{' '.join(argv[-6:])}` {done.ending}:\n{last_lines(said, 8)}"
         unknown = re.search("E404|ETARGET|No matching distribution|different Python", said)
         raise (Refused if unknown else SaggarError)(message)
-    return done.stdout.decode(errors="replace")
+    return decode(done.stdout)

@@ -11,7 +11,7 @@ from saggar.agents.adapter import Adapter, Exit, Report, Request
 from saggar.system import files, process
 from saggar.system.errors import Refused
 from saggar.system.jsondata import is_number, parse_object
-from saggar.system.text import last_lines
+from saggar.system.text import decode, last_lines
 from saggar.system.watch import Watch
 
 Outcome = Literal["done", "auth", "rate-limit", "transport", "rejected", "timeout", "crash"]
@@ -100,7 +100,7 @@ class Agent:
             if error.filename != str(self.executable):
                 raise
             return Turn("crash", f"{self.adapter.binary} cannot start: {error.strerror}")
-        stdout, stderr = (data.decode(errors="replace") for data in (done.stdout, done.stderr))
+        stdout, stderr = decode(done.stdout), decode(done.stderr)
         if self.adapter.conclude:
             ending = Exit(request=request, code=done.code, stdout=stdout, stderr=stderr)
             self.adapter.conclude(ending, listener.report)

@@ -36,9 +36,9 @@ def examine(now: datetime) -> Iterator[Finding]:
     yield Finding("bubblewrap", "warn" if trouble else "ok", None, trouble or "")
     rows = last_green.known()
     installed = [target for target in map(target_of, catalog.names()) if target.executable]
-    with process.pool(CORES) as pool:
-        for target, version in zip(installed, pool.map(installed_version, installed), strict=True):
-            yield from _agent(target, version, rows.get(target.contract.adapter), now)
+    versions = process.in_threads(installed_version, installed, CORES)
+    for target, version in zip(installed, versions, strict=True):
+        yield from _agent(target, version, rows.get(target.contract.adapter), now)
 
 
 def _agent(

@@ -24,7 +24,7 @@ The last release of each CLI that passed its contract. `saggar canary` writes th
 
 
 def workflow(source: str, projection: str, contracts: str | None) -> str:
-    text = Path(__file__).with_name("nightly.yml").read_text()
+    text = Path(__file__).with_name("nightly.yml").read_text("utf-8")
     values = {
         "@SAGGAR@": json.dumps(source),
         "@LAST_GREEN@": projection,

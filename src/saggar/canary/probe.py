@@ -14,7 +14,7 @@ from saggar.canary.targets import Target, target_of
 from saggar.system import files, offline, process
 from saggar.system.jsondata import Json, digest
 from saggar.system.masking import Mask
-from saggar.system.text import last_lines, printable
+from saggar.system.text import decode, last_lines, printable
 
 Verdict = Literal["pass", "fail", "skip", "refuse", "absent"]
 Depth = Literal["help", "rehearsal", "live"]
@@ -61,8 +61,7 @@ def probe_all(
     targets: Iterable[Target], depth: Depth, deadline: float = DEADLINE
 ) -> Iterator[Probe]:
     """In the order given. More at once than there are cores would only make each one slower."""
-    with process.pool(CORES) as pool:
-        yield from pool.map(lambda target: probe_target(target, depth, deadline), targets)
+    return process.in_threads(lambda target: probe_target(target, depth, deadline), targets, CORES)
 
 
 def probe_target(target: Target, depth: Depth, deadline: float = DEADLINE) -> Probe:
@@ -177,7 +176,7 @@ class _Prober:
             )
         except OSError:
             return [], "cannot start", None
-        texts = [stream.data.decode(errors="replace") for stream in streams]
+        texts = [decode(stream.data) for stream in streams]
         if done.code in _CANNOT_START and not texts[0]:
             return texts, "cannot start", done.code
         return texts, "hangs" if done.timed_out else None, done.code

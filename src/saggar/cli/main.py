@@ -1,5 +1,6 @@
 """The `saggar` command: finds a subcommand, and turns its errors into messages and exit codes."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -8,20 +9,30 @@ import click
 from saggar import __version__
 
 # The summaries stand here so that `saggar --help` imports no subcommand.
-_COMMANDS = {
-    "init": ("pack", "Write a pack that runs as it is."),
-    "check": ("pack", "Check a pack, and try its judge."),
-    "disclose": ("pack", "Say what a pack can reach."),
-    "run": ("run", "Run a pack."),
-    "report": ("report", "Show a run's history, or write it as a page."),
-    "migrate": ("migrate", "Raise a pack's edition."),
-    "registry": ("registry", "Store, approve and run packs by their digest."),
-    "schema": ("pack", "Print the manifest's JSON Schema, for editors."),
-    "adapters": ("adapters", "List, install and check agent CLIs."),
-    "doctor": ("doctor", "Check this machine and its agents."),
-    "canary": ("canary", "Prove each release of an agent CLI, with receipts."),
-    "plan": ("plan", "Compile, draw and run graphs of tasks."),
+_SECTIONS = {
+    "Start": {
+        "init": ("pack", "Write a pack that runs as it is."),
+        "check": ("pack", "Check a pack, and try its judge."),
+        "run": ("run", "Run a pack."),
+    },
+    "During the night, and the morning after": {
+        "report": ("report", "Show a run's history, or write it as a page."),
+        "show": ("show", "Explain one try: its diff, the agent's turn, the judge's output."),
+    },
+    "Agents": {
+        "adapters": ("adapters", "List, install and check agent CLIs."),
+        "doctor": ("doctor", "Check this machine and its agents."),
+        "canary": ("canary", "Prove each release of an agent CLI, with receipts."),
+    },
+    "Packs": {
+        "disclose": ("pack", "Say what a pack can reach."),
+        "plan": ("plan", "Compile, draw and run graphs of tasks."),
+        "migrate": ("migrate", "Raise a pack's edition."),
+        "registry": ("registry", "Store, approve and run packs by their digest."),
+        "schema": ("pack", "Print the manifest's JSON Schema, for editors."),
+    },
 }
+_COMMANDS = {name: each for section in _SECTIONS.values() for name, each in section.items()}
 
 
 class _LazyGroup(click.Group):
@@ -41,8 +52,9 @@ class _LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:8}", text) for name, (_, text) in commands.items()])
 
 
 @click.group(
@@ -60,6 +72,9 @@ def saggar(debug: bool) -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Packs are UTF-8, and their paths and commands must reach the system in any locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     arguments = sys.argv[1:]
     try:
         sys.exit(

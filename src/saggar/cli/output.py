@@ -68,6 +68,11 @@ def json(document: object) -> None:
     raw(json_module.dumps(document, indent=2).encode())
 
 
+def block(words: str) -> None:
+    """Long text, with its tabs and line ends as they are."""
+    raw("\r\n".join(map(printable, words.removesuffix("\n").split("\r\n"))).encode())
+
+
 def raw(data: bytes) -> None:
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.buffer.write(data + b"\n")

@@ -8,12 +8,12 @@ from rich.live import Live
 from rich.text import Text
 
 from saggar.cli import output
-from saggar.engine.record.log import RunState
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.events import Event, Settled, TaskEnded
 from saggar.engine.record.progress import Progress
-from saggar.engine.turns.results_file import label, why
+from saggar.engine.record.state import RunState
 from saggar.report.wording import against_baseline, score, spend
 from saggar.system.durations import format_duration
-from saggar.system.jsondata import Json
 from saggar.system.text import gist, one_line
 
 STYLES = {"keep": "green", "pass": "green", "fail": "red", "baseline": "cyan"}
@@ -36,14 +36,23 @@ def showing_progress() -> Iterator[Progress]:
         yield view
 
 
-def row_parts(row: Json) -> list[output.Part]:
-    decision = row["decision"]
-    details = "; ".join(filter(None, [row["change"], why(row)]))
+def row_parts(candidate: Candidate) -> list[output.Part]:
+    details = "; ".join(filter(None, [candidate.change, candidate.why]))
     return [
-        f"{label(row):>4}  ",
-        (f"{decision:<8}", STYLES.get(decision, "dim")),
-        f"  {score(row['score']):>10}",
+        f"{candidate.label:>4}  ",
+        (f"{candidate.decision:<8}", STYLES.get(candidate.decision, "dim")),
+        f"  {score(candidate.score):>10}",
         f"  {one_line(details, 400)}" if details else "",
+        (f" (see `saggar show {candidate.label} --judge`)" if candidate.failed_task else "", "dim"),
+    ]
+
+
+def task_parts(task: TaskEnded) -> list[output.Part]:
+    reason = gist(task.reason, 400)
+    return [
+        (f"{task.status:<8}", STYLES.get(task.status, "dim")),
+        task.task,
+        reason and f": {reason}",
     ]
 
 
@@ -60,14 +69,12 @@ class _View(Progress):
     def phase(self, name: str) -> None:
         self._phase = name
 
-    def row(self, row: Json) -> None:
-        output.say(*row_parts(row), stderr=True)
-
-    def task(self, record: Json) -> None:
-        if record["iter"] is None:
-            status, reason = record["status"], gist(record["reason"], 400)
-            parts = (f"{status:<8}", STYLES.get(status, "dim")), record["task"]
-            output.say(*parts, f": {reason}" if reason else "", stderr=True)
+    def event(self, event: Event) -> None:
+        match event:
+            case Settled(candidate=candidate):
+                output.say(*row_parts(candidate), stderr=True)
+            case TaskEnded(iter=None):
+                output.say(*task_parts(event), stderr=True)
 
     def note(self, message: str) -> None:
         output.note(message)
@@ -78,12 +85,12 @@ class _View(Progress):
     def status(self) -> Text:
         state = self._state
         parts = [self._phase]
-        if state.rows:
-            total = state.limits["iterations"]
+        if (archive := state.archive).candidates:
+            total = state.limits.iterations
             parts = [
-                f"iteration {min(state.iteration + 1, total)}/{total}",
+                f"iteration {min(archive.iteration + 1, total)}/{total}",
                 self._phase,
-                against_baseline(state.best["score"], state.baseline["score"]),
+                against_baseline(archive.best.score, archive.baseline.score),
                 spend(state.cost_usd, state.unpriced_turns),
             ]
         parts.append(format_duration(int(time.monotonic() - self._origin)))

@@ -5,13 +5,11 @@ from pathlib import Path
 import click
 
 from saggar.cli import options, output
-from saggar.cli.progress import row_parts
-from saggar.pack.model import STATE_FOLDER
+from saggar.cli.progress import row_parts, task_parts
 from saggar.report import page, wording
-from saggar.report.history import History
+from saggar.report.history import History, state_beside
 from saggar.system import files
 from saggar.system.durations import format_duration
-from saggar.system.text import gist
 
 
 @click.command(epilog=options.example("saggar report my-pack --html report.html"))
@@ -24,9 +22,7 @@ def report(
     path: Path, manifest: Path | None, html: Path | None, state_dir: Path | None, as_json: bool
 ) -> None:
     """Print a run's history, during the run or after it."""
-    # The manifest is not read, so a run can be looked at whatever has become of that.
-    named = manifest or path
-    history = History.read(state_dir or (named.parent if named.is_file() else named) / STATE_FOLDER)
+    history = History.read(state_dir or state_beside(manifest or path))
     if html:
         files.write_atomically(html, page.render(history).encode())
         output.say(f"Wrote {html}.", stderr=as_json)
@@ -37,15 +33,19 @@ def report(
 
 
 def _show(history: History) -> None:
-    state, reason = history.state, history.state.shutdown.get("reason")
-    for row in state.rows:
-        output.say(*row_parts(row))
-    for name, task in state.once.items():
-        output.say(f"{task['status']:<8}{name}  {gist(task['reason'], 400)}".rstrip())
+    state, archive = history.state, history.state.archive
+    for candidate in archive.candidates:
+        output.say(*row_parts(candidate))
+    for task in sorted(state.once.values(), key=lambda task: task.position):
+        output.say(*task_parts(task))
+    reason = state.end and state.end.reason
     output.say((f"{history.outcome.capitalize()}{f': {reason}' if reason else '.'}", "bold"))
     facts = [wording.spend(state.cost_usd, state.unpriced_turns), format_duration(state.elapsed)]
-    if state.rows:
-        facts.insert(0, wording.tally(state.kept, state.rows, state.best["score"]))
+    if archive.candidates:
+        scores = archive.best.score, archive.baseline.score
+        facts.insert(0, wording.tally(len(archive.keeps), len(archive.candidates) - 1, *scores))
     output.say("; ".join(facts) + ".")
+    if state.abandoned:
+        output.say(f"These tries got no verdict: {', '.join(state.abandoned)}. See `saggar show`.")
     for admission in state.admissions:
         output.say(wording.agent(admission))

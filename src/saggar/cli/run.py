@@ -10,7 +10,7 @@ from saggar.cli import options, output
 from saggar.cli.progress import showing_progress
 from saggar.engine import run as engine
 from saggar.engine.lifecycle import Interrupted
-from saggar.engine.record.limits import DEFAULT_ITERATIONS
+from saggar.engine.record.limits import Limits
 from saggar.engine.summary import Summary
 from saggar.engine.turns.admissions import NotAdmitted
 from saggar.pack.model import Pack
@@ -33,7 +33,7 @@ _OPTIONS = [
         "--iterations",
         type=click.IntRange(min=0),
         metavar="N",
-        help=f"How many changes to try in all. {DEFAULT_ITERATIONS} by default.",
+        help=f"How many changes to try in all. {Limits.iterations} by default.",
     ),
     click.option("--max-cost", type=float, metavar="USD", help="Start no turn once this is spent."),
     click.option(
@@ -115,7 +115,7 @@ def _show(summary: Summary, as_json: bool) -> None:
         output.say((headline, "bold"))
     if summary.rows:
         output.say(
-            f"{tally(summary.kept, summary.rows, summary.best)}; "
+            f"{tally(summary.kept, len(summary.rows) - 1, summary.best, summary.baseline)}; "
             f"{spend(summary.cost_usd, summary.unpriced_turns)}."
         )
     elif summary.tasks:

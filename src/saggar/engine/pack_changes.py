@@ -1,11 +1,13 @@
 """Noticing that a pack's files are not what a run began with."""
 
 import contextlib
+import os
 from pathlib import Path
 from urllib.parse import quote
 
 from saggar.engine.host.context import Context
 from saggar.engine.record.state_folder import StateFolder
+from saggar.pack.document import SIZE_LIMIT, Document
 from saggar.pack.model import Pack
 from saggar.system import files
 from saggar.system.errors import Refused
@@ -19,6 +21,7 @@ def digests(pack: Pack) -> dict[str, str]:
 def save(pack: Pack, folder: StateFolder) -> None:
     """So that a person can undo what an agent did to the pack."""
     files.remove(folder.pack_copy)
+    files.make_private_folder(folder.pack_copy)
     for name, data in pack.files.items():
         outside = Path(name).is_absolute() or ".." in Path(name).parts
         copy = folder.pack_copy / (quote(name, safe="") if outside else name)
@@ -37,18 +40,37 @@ def warn_of_changes(pack: Pack, folder: StateFolder, context: Context) -> None:
         )
 
 
-def require_unchanged(pack: Pack, recorded: dict[str, str], folder: StateFolder) -> None:
-    now = digests(pack)
-    changes = [
-        f"{name} is {'new' if name not in recorded else 'changed' if name in now else 'gone'}"
-        for name in sorted(now.keys() | recorded.keys())
-        if now.get(name) != recorded.get(name)
-    ]
-    if changes:
-        raise Refused(
-            f"The pack has changed since this run began: {', '.join(changes)}. To resume, put back "
-            f"the originals from {folder.pack_copy}. To run the changed pack, use --fresh."
+def allowed_changes(pack: Pack, recorded: dict[str, str], folder: StateFolder) -> list[str]:
+    """The edits to the agent's side. Any other is refused, since scores would not compare."""
+    now, manifest = digests(pack), pack.path.name
+    names = sorted(n for n in now.keys() | recorded.keys() if now.get(n) != recorded.get(n))
+    if not names:
+        return []
+    new = old = Document.parse(pack.path, pack.files[manifest]).data
+    if manifest in names:
+        saved = files.read_start(folder.pack_copy / manifest, SIZE_LIMIT)
+        old = (
+            Document.parse(pack.path, saved).data if digest(saved) == recorded.get(manifest) else {}
         )
+    before, after = old.get("agent", {}), new.get("agent", {})
+    texts = {
+        os.path.relpath(pack.folder / table[key], pack.folder)
+        for table in (before, after)
+        for key in ("goal_file", "method_prompt")
+        if key in table
+    } - pack.files_that_judge
+    if old | {"agent": None} != new | {"agent": None} or set(names) - {manifest, *texts}:
+        changes = [
+            f"{name} is {'new' if name not in recorded else 'changed' if name in now else 'gone'}"
+            for name in names
+        ]
+        raise Refused(
+            f"The pack has changed since this run began: {', '.join(changes)}. A resume takes only "
+            f"edits to the goal and the [agent] table, so put back the originals from "
+            f"{folder.pack_copy}. To run the changed pack, use --fresh."
+        )
+    keys = [f"[agent].{key}" for key in sorted(before | after) if before.get(key) != after.get(key)]
+    return keys + [name for name in names if name in now and (name != manifest or not keys)]
 
 
 def _holds(path: Path, data: bytes) -> bool:

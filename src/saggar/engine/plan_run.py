@@ -5,20 +5,18 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from saggar.engine import parts
 from saggar.engine.host.confinement import Confinement
 from saggar.engine.host.context import open_context
 from saggar.engine.record.limits import Limits
 from saggar.engine.record.log import RunLog, read_state
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state_folder import StateFolder
-from saggar.engine.summary import task_results
-from saggar.engine.turns.admissions import Gate
-from saggar.engine.turns.agents import Roster
-from saggar.engine.turns.turn import Turns
-from saggar.engine.workflow import playbook as once
+from saggar.engine.turns.admissions import Admissions
+from saggar.engine.turns.agents import Agents
 from saggar.engine.workflow.executor import LocalExecutor
-from saggar.engine.workflow.inputs import Handoff
-from saggar.engine.workflow.runner import Tasks
+from saggar.engine.workflow.graphs import Graphs
+from saggar.engine.workflow.playbook import Playbook
 from saggar.engine.workspace.frozen import Frozen
 from saggar.engine.workspace.setup import set_up
 from saggar.pack import advice, host_env
@@ -66,10 +64,10 @@ def run_plan_file(
     # A stand-in spends none of the budget that the plan's author set for a model.
     budget = None if agent.backend == "command" else plan.budget_usd
     confinement = Confinement.of(pack, StateFolder.of(pack, None).path) if pack else None
-    roster = Roster(plan, agent)
-    roster.require_capable(cost_limit=None if budget is None else "[budget].usd")
-    gate = Gate(roster, progress)
-    gate.admit_all()
+    agents = Agents(plan, agent)
+    agents.require_capable(cost_limit=None if budget is None else "[budget].usd")
+    admissions = Admissions(agents, progress)
+    admissions.admit_all()
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(files.scratch_folder())
         context = stack.enter_context(open_context(scratch, progress, agent.env, confinement))
@@ -81,26 +79,11 @@ def run_plan_file(
             set_up(pack, state, context)
         folder = pack.workspace if pack else Path.cwd()
         frozen = Frozen(folder, pack.injects if pack else {}, None)
-        log = RunLog(scratch / "session.jsonl")
-        log.append(
-            "start",
-            limits=Limits(max_cost=budget, max_input_bytes=max_input_bytes).over({}),
-            overrides={},
-        )
-        handoff = Handoff(plan, log.state.limits["max_input_bytes"])
-        turns = Turns(gate, context, log)
-        tasks = Tasks(
-            context,
-            log,
-            turns,
-            standalone.host_env,
-            folder,
-            frozen,
-            Offer(capabilities),
-            handoff,
-            LocalExecutor(),
-        )
-        ending = once.run_plan(plan, tasks)
-        reason = context.mask.text(ending.reason)
-    valid = ending.outcome == "finished"
-    return PlanReport(valid, reason, task_results(log.state), log.state.cost_usd)
+        record = StateFolder(scratch)
+        log = RunLog(record.log, context.mask, progress)
+        log.state.limits = Limits().with_flags(max_cost=budget, max_input_bytes=max_input_bytes)
+        runner = parts.runner(context, log, admissions, standalone.host_env)
+        graphs = Graphs(runner, LocalExecutor(), Offer(capabilities))
+        outcome, reason = Playbook(plan, graphs, record, folder, frozen).run()
+    valid = outcome == "finished"
+    return PlanReport(valid, context.mask.text(reason), log.state.tasks, log.state.cost_usd)

@@ -1,4 +1,4 @@
-"""Running a pack: refusing what cannot work before anything executes, then holding a session."""
+"""Running a pack: refusing what cannot work before anything executes, then seeing it through."""
 
 import contextlib
 import os
@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from saggar.engine import lifecycle, pack_changes
 from saggar.engine.check import throwaway_workspace
 from saggar.engine.host.confinement import Confinement
 from saggar.engine.host.context import open_context
-from saggar.engine.lifecycle import Session
+from saggar.engine.parts import Parts
 from saggar.engine.record.limits import Limits
-from saggar.engine.record.log import RunLog, RunState, read_state
+from saggar.engine.record.log import RunLog, read_state
 from saggar.engine.record.progress import Progress
+from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.summary import Summary
-from saggar.engine.turns.admissions import Gate
-from saggar.engine.turns.agents import Roster
+from saggar.engine.turns.admissions import Admissions
+from saggar.engine.turns.agents import Agents
 from saggar.engine.workflow.executor import Executor, LocalExecutor
 from saggar.pack import advice, host_env
 from saggar.pack.model import Pack
@@ -53,40 +55,58 @@ def run(
     """
     progress = progress or Progress()
     iterations = 1 if rehearse and iterations is None else iterations
-    given = Limits(iterations, max_cost, max_time, early_stop, max_input_bytes, wide)
     folder = StateFolder.of(pack, Path(state_dir) if state_dir else None)
     earlier = _to_resume(folder, fresh=fresh, rehearse=rehearse) if resume else RunState()
-    for warning in advice.inheritance(pack.edition):
-        progress.warn(warning)
-    limits = given.over({"wide": pack.manifest.search.wide} | earlier.limits)
+    limits = (
+        earlier.limits if earlier.start else Limits(wide=pack.manifest.search.wide)
+    ).with_flags(
+        iterations=iterations,
+        max_cost=max_cost,
+        max_time=max_time,
+        early_stop=early_stop,
+        max_input_bytes=max_input_bytes,
+        wide=wide,
+    )
+    changed, overrides = [], earlier.start.overrides if earlier.start else {}
+    if earlier.start and earlier.has_progress:
+        changed = pack_changes.allowed_changes(pack, earlier.start.files, folder)
+    # An edit to a key is newer than the flag that stood in for it.
+    if {"[agent].harness", "[agent].backend"} & set(changed):
+        overrides = {}
+    overrides = {key: value for key, value in overrides.items() if f"[agent].{key}" not in changed}
     flags = {"harness": agent, "model": model, "version": agent_version}
-    overrides = _over(earlier.overrides, {key: value for key, value in flags.items() if value})
+    overrides = _over(overrides, {key: value for key, value in flags.items() if value})
+    written_for = pack.manifest.agent.harness
     pack = _with_agent(pack, overrides)
+    agents = Agents(pack.plan, pack.manifest.agent, pack.manifest.agent.harness != written_for)
 
-    _require_approaches(pack, limits["wide"])
+    _require_approaches(pack, limits.wide)
     host_env.require(pack.host_envs.values(), os.environ)
     confinement = Confinement.of(pack, folder.path)
-    roster = Roster(pack.plan, pack.manifest.agent)
-    cost_limit = None if limits["max_cost"] is None else "--max-cost"
-    roster.require_capable(cost_limit=cost_limit, rehearsing=rehearse)
+    cost_limit = None if limits.max_cost is None else "--max-cost"
+    agents.require_capable(cost_limit=cost_limit, rehearsing=rehearse)
+    for warning in (*advice.inheritance(pack.edition), *agents.warnings()):
+        progress.warn(warning)
     with contextlib.ExitStack() as stack:
         executor = stack.enter_context(_executor(pack, ray))
         offer = Offer(frozenset(capabilities), executor.resources())
         offer.require(pack.plan)
-        gate = Gate(roster, progress, preflight)
-        gate.admit_all()
+        admissions = Admissions(agents, progress, preflight)
+        admissions.admit_all()
         if rehearse:
             pack, folder = stack.enter_context(_rehearsal_space(pack, folder, progress))
         stack.enter_context(folder.held(pack))
         context = stack.enter_context(
-            open_context(folder.scratch, progress, roster.agent.env, confinement)
+            open_context(folder.scratch, progress, agents.agent.env, confinement)
         )
-        log = RunLog(folder.log)
-        session = Session(pack, folder, context, log, gate, offer, executor, overrides, rehearse)
-        if resume and session.has_progress:
-            return session.carry_on(session.resume(limits))
-        session.clear_away_last_run(fresh=fresh or resume)
-        return session.carry_on(session.begin(limits))
+        log = RunLog(folder.log, context.mask, progress)
+        parts = Parts(pack, folder, context, log, admissions, offer, executor, rehearse)
+        if resume and log.state.has_progress:
+            lifecycle.resume(parts, limits, overrides, changed)
+        else:
+            parts = lifecycle.after_last_run(parts, fresh=fresh or resume)
+            lifecycle.begin(parts, limits, overrides)
+        return lifecycle.carry_on(parts)
 
 
 def _to_resume(folder: StateFolder, *, fresh: bool, rehearse: bool) -> RunState:
@@ -147,5 +167,5 @@ def _rehearsal_space(
     progress.note("This is a rehearsal in a throwaway copy. The model is scripted.")
     if pack.manifest.world.commands:
         progress.warn("The [world] hooks are not scripted: they run for real.")
-    with throwaway_workspace(pack, folder.path, progress) as (context, workspace, _):
-        yield replace(pack, workspace=workspace.folder), StateFolder(context.scratch / "state")
+    with throwaway_workspace(pack, folder.path, progress) as (context, checkout, _):
+        yield replace(pack, workspace=checkout.folder), StateFolder(context.scratch / "state")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from saggar.engine.record.log import RunState
+from saggar.engine.record.state import RunState
 from saggar.system.jsondata import Json
 
 
@@ -24,30 +24,27 @@ class Summary:
 
     @classmethod
     def of(cls, state: RunState, workspace: Path, bring_home: list[str]) -> "Summary":
+        assert state.end
         return cls(
-            outcome=state.shutdown["outcome"],
-            reason=state.shutdown["reason"],
-            baseline=state.baseline.get("score"),
-            best=state.best.get("score"),
-            kept=state.kept,
+            outcome=state.end.outcome,
+            reason=state.end.reason,
+            baseline=state.archive.baseline.score,
+            best=state.archive.best.score,
+            kept=len(state.archive.keeps),
             cost_usd=state.cost_usd,
             unpriced_turns=state.unpriced_turns,
             workspace=workspace,
-            rows=state.rows,
-            tasks=task_results(state),
+            rows=[each.as_row() for each in state.archive.candidates],
+            tasks=state.tasks,
             bring_home=bring_home,
         )
 
     @property
     def ok(self) -> bool:
-        return self.outcome in ("finished", "solved", "budget")
+        """A loop that reaches a limit has a result. A playbook that does is incomplete."""
+        return self.outcome in ("finished", "solved") or (
+            self.outcome == "budget" and bool(self.rows)
+        )
 
     def as_json(self) -> Json:
         return vars(self) | {"workspace": str(self.workspace)}
-
-
-def task_results(state: RunState) -> Json:
-    return {
-        name: {key: record[key] for key in ("status", "output", "reason")}
-        for name, record in state.once.items()
-    }

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from saggar.engine.check import throwaway_workspace
 from saggar.engine.judging.judge import Judge
-from saggar.engine.judging.reading import Reading
-from saggar.engine.record.log import RunState
+from saggar.engine.record.archive import Archive
+from saggar.engine.record.candidate import Reading
+from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.progress import Progress
 from saggar.migrate import needed, rewrite
 from saggar.migrate.scan import Scan
@@ -105,9 +106,10 @@ def _verify(pack: Pack, migration: Migration, progress: Progress) -> None:
     if pack.manifest.judge is None:
         return
     declared = migration.declared["judge"]
-    with throwaway_workspace(pack, None, progress) as (context, workspace, commits):
+    with throwaway_workspace(pack, None, progress) as (context, checkout, commits):
         quiet = replace(context, progress=Progress())
-        judge = Judge.of(pack, quiet, workspace)
+        judge = Judge.of(pack, quiet)
+        evidence = Evidence(context.scratch / "evidence", context.mask)
 
         def narrowed(names: Sequence[str]) -> host_env.HostEnv:
             return host_env.HostEnv("[judge]", inherits=False, optional=(*declared, *names))
@@ -115,9 +117,9 @@ def _verify(pack: Pack, migration: Migration, progress: Progress) -> None:
         def measure(names: Sequence[str]) -> Reading:
             migration.measurements += 1
             progress.phase(f"measurement {migration.measurements}")
-            workspace.reset(commits)
+            checkout.reset(commits)
             return replace(judge, shell=replace(judge.shell, host_env=narrowed(names))).measure(
-                RunState()
+                checkout, evidence, Archive()
             )
 
         withheld = host_env.inherited(context.environ).keys() - narrowed([]).grant(context.environ)

@@ -9,6 +9,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from saggar.migrate.findings import Embeds, Finding, Opaque, Reads, Runs
+from saggar.system.text import decode
 
 _SHELLS_OWN = re.compile(
     r"\d+|_|BASH\w*|EPOCH\w+|FUNCNAME|IFS|LINENO|OLDPWD|OPT(ARG|IND)|PIPESTATUS|PPID|PWD|RANDOM"
@@ -162,7 +163,7 @@ def _word(node: Node) -> str:
 
 
 def _text(node: Node | None) -> str:
-    return ((node and node.text) or b"").decode(errors="replace")
+    return decode((node and node.text) or b"")
 
 
 def _line(node: Node) -> int:

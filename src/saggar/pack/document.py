@@ -52,9 +52,13 @@ class Document:
     @classmethod
     def read(cls, path: Path) -> "Document":
         try:
-            raw, text = read_text(path)
+            return cls.parse(path, read_text(path)[0])
         except ValueError as error:
             raise Refused(f"{path} {error}") from None
+
+    @classmethod
+    def parse(cls, path: Path, raw: bytes) -> "Document":
+        text = decode_document(raw)
         is_json = text.lstrip().startswith("{")
         try:
             if is_json:

@@ -22,13 +22,21 @@ ENGINE_SET = frozenset(
 )
 ENGINE_PATHS = ("CRUCIBLE_INPUTS_FILE", "CRUCIBLE_INPUTS_DIR", "CRUCIBLE_PROMPT_FILE")
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_OFTEN_NEEDED = frozenset(
-    {
-        *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "VIRTUAL_ENV", "PYTHONPATH", "CONDA_PREFIX"),
-        *("USER", "SSH_AUTH_SOCK", "KUBECONFIG", "DOCKER_HOST", "CUDA_VISIBLE_DEVICES"),
-        *("JAVA_HOME", "CARGO_HOME", "RUSTUP_HOME", "HTTPS_PROXY", "https_proxy", "SSL_CERT_FILE"),
-    }
+_READ = re.compile(
+    rf"""(?:\$\{{?|env\w*(?:\.get|::var)?[.(\[]["']?)({NAME.pattern})""", re.IGNORECASE
 )
+# What a command prints when it lacks a variable, without naming it.
+_SYMPTOMS = {
+    "certificate.verify|local issuer|self.signed cert": ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
+    "resolve host|name resolution|network is unreachable": ("HTTPS_PROXY", "https_proxy"),
+    "shared (libraries|object)|library not loaded": ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+    "No module named": ("VIRTUAL_ENV", "PYTHONPATH", "CONDA_PREFIX"),
+    r"\(publickey": ("SSH_AUTH_SOCK",),
+    "localhost:8080 was refused|no configuration has been provided": ("KUBECONFIG",),
+    "docker daemon": ("DOCKER_HOST",),
+    "CUDA": ("CUDA_VISIBLE_DEVICES",),
+    "rustup": ("CARGO_HOME", "RUSTUP_HOME"),
+}
 _SET_BY_SHELL = frozenset({"_", "PWD", "OLDPWD", "SHLVL"})
 
 
@@ -87,11 +95,13 @@ class HostEnv:
             "optional": list(self.optional),
         }
 
-    def likely_needed(self, environ: Mapping[str, str], evidence: str) -> list[str]:
-        """Withheld variables that a failed command's text or output mentions, then usual ones."""
+    def likely_needed(self, environ: Mapping[str, str], code: str, output: str) -> list[str]:
+        """Withheld variables that a failed command reads, or that its output points to."""
         withheld = inherited(environ).keys() - self.grant(environ).keys() - _SET_BY_SHELL
-        mentioned = withheld & set(NAME.findall(evidence))
-        return sorted(mentioned) + sorted(withheld & _OFTEN_NEEDED - mentioned)
+        suspects = {*_READ.findall(code), *NAME.findall(output)}
+        for signs, names in _SYMPTOMS.items():
+            suspects.update(names if re.search(signs, output, re.IGNORECASE) else ())
+        return sorted(withheld & suspects)
 
 
 def require(host_envs: Iterable[HostEnv], environ: Mapping[str, str]) -> None:

@@ -20,10 +20,11 @@ def load_pack(path: str | os.PathLike[str] = ".") -> Pack:
     reader = Reader(_find_manifest(Path(path)))
     manifest = reader.manifest
     plan = reader.plan()
-    goal = reader.text(("agent", "goal_file"), manifest.agent.goal_file) or manifest.agent.goal
-    method = reader.text(("agent", "method_prompt"), manifest.agent.method_prompt)
     components = tuple(_domains(reader)) if manifest.composite else (reader.component("."),)
     own_injects = reader.injects() if manifest.composite else ()
+    judging = frozenset(os.path.relpath(file, reader.folder) for file in reader.files)
+    goal = reader.text(("agent", "goal_file"), manifest.agent.goal_file) or manifest.agent.goal
+    method = reader.text(("agent", "method_prompt"), manifest.agent.method_prompt)
     reader.problems += _composite_problems(manifest)
     reader.problems += _missing_tables(manifest, plan)
     reader.problems += _overlaps(reader, components)
@@ -41,6 +42,7 @@ def load_pack(path: str | os.PathLike[str] = ".") -> Pack:
         goal=goal or "",
         method=method,
         files=files,
+        files_that_judge=judging,
     )
     reader.document.refuse_if(scripts.unrunnable(pack))
     for command in itertools.chain(*pack.host_commands.values()):

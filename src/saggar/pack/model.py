@@ -54,6 +54,8 @@ class Pack:
     method: str | None = field(repr=False)
     files: Mapping[str, bytes] = field(repr=False)
     """All that must hold still during a run, by path from the pack's folder."""
+    files_that_judge: frozenset[str] = field(default=frozenset(), repr=False)
+    """Those of them that are more than the goal or the prompt's template."""
 
     @property
     def folder(self) -> Path:

@@ -23,7 +23,7 @@ def write_starter(folder: Path) -> list[Path]:
     if all(path.name.startswith(".") for path in folder.iterdir()):
         names.append("sample.txt")
     for name in names:
-        text = resources.files(__package__).joinpath("starter", name).read_text()
+        text = resources.files(__package__).joinpath("starter", name).read_text("utf-8")
         with (folder / name).open("x") as file:
             file.write(text.replace("{{EDITION}}", str(editions.NEWEST.number)))
         if name.endswith(".sh"):

@@ -1,19 +1,28 @@
 """A run as a reader wants it, from its state folder alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from saggar.engine.record.log import RunState, read_state
+from saggar.engine.record.events import Started, TaskEnded
+from saggar.engine.record.log import read_events, read_state
+from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
-from saggar.engine.summary import task_results
+from saggar.pack.model import STATE_FOLDER
 from saggar.system.errors import Refused
 from saggar.system.jsondata import Json
 
 
+def state_beside(pack: Path) -> Path:
+    """The manifest is not read, so a run can be looked at whatever has become of that."""
+    return (pack.parent if pack.is_file() else pack) / STATE_FOLDER
+
+
 @dataclass(frozen=True)
 class History:
-    folder: Path
+    folder: StateFolder
     state: RunState
+    start: Started
 
     @classmethod
     def read(cls, folder: Path) -> "History":
@@ -21,34 +30,35 @@ class History:
         state = read_state(StateFolder(folder).log)
         if not state.start:
             raise Refused(f"There is no run in {folder}. Start one, or give its --state-dir.")
-        return cls(folder.resolve(), state)
+        return cls(StateFolder(folder.resolve()), state, state.start)
 
     @property
     def outcome(self) -> str:
-        outcome: str = self.state.shutdown.get("outcome", "running or killed")
-        return outcome
+        return self.state.end.outcome if self.state.end else "running or killed"
 
-    def diff(self, row: Json, limit: int) -> tuple[str, bool]:
-        """The start of a row's diff, and whether there is more."""
-        path = (self.folder / (row.get("diff") or "")).resolve()
-        if not (path.is_file() and path.is_relative_to(self.folder)):
-            return "", False
-        with path.open("rb") as file:
-            return file.read(limit).decode(errors="replace"), bool(file.read(1))
+    @cached_property
+    def task_results(self) -> dict[int | None, dict[str, TaskEnded]]:
+        """By iteration. They are all that a run without evidence has of its judge's output."""
+        found: dict[int | None, dict[str, TaskEnded]] = {}
+        for event, _ in read_events(self.folder.log):
+            if isinstance(event, TaskEnded):
+                found.setdefault(event.iter, {})[event.task] = event
+        return found
 
     def as_json(self) -> Json:
-        state = self.state
+        state, end = self.state, self.state.end
         started = ("name", "time", "saggar", "edition", "goal", "objective", "direction")
-        return {key: state.start[key] for key in (*started, "disclosure")} | {
-            "outcome": state.shutdown.get("outcome"),
-            "reason": state.shutdown.get("reason", ""),
-            "baseline": state.baseline.get("score"),
-            "best": state.best.get("score"),
-            "kept": state.kept,
+        return {key: getattr(self.start, key) for key in (*started, "disclosure")} | {
+            "outcome": end and end.outcome,
+            "reason": end.reason if end else "",
+            "baseline": state.archive.baseline.score,
+            "best": state.archive.best.score,
+            "kept": len(state.archive.keeps),
             "cost_usd": state.cost_usd,
             "unpriced_turns": state.unpriced_turns,
             "elapsed": state.elapsed,
             "agents": state.admissions,
-            "rows": state.rows,
-            "tasks": task_results(state),
+            "rows": [each.as_row() for each in state.archive.candidates],
+            "abandoned": [each.as_json() for each in state.abandoned.values()],
+            "tasks": state.tasks,
         }

@@ -5,35 +5,42 @@ from pathlib import Path
 
 import jinja2
 
-from saggar.engine.turns.results_file import label, why
 from saggar.pack.disclosure import describe
 from saggar.report import chart, wording
+from saggar.report.account import Account
 from saggar.report.history import History
 from saggar.system.durations import format_duration
-from saggar.system.text import printable
+from saggar.system.text import ends, printable
 
-_KEPT_DIFF_LIMIT = 100_000
-_ALL_DIFFS_LIMIT = 8_000_000
+_PART_LIMIT = 100_000
+_PAGE_LIMIT = 8_000_000
+_TITLES = {"diff": "Diff", "transcript": "Agent", "judge": "Judge", "prompt": "Prompt"}
 
 
 def render(history: History) -> str:
-    rows = history.state.rows
-    share = min(_KEPT_DIFF_LIMIT, _ALL_DIFFS_LIMIT // max(len(rows), 1))
+    state, run = history.state, history.as_json()
+    candidates = state.archive.candidates
+    share = min(_PART_LIMIT, _PAGE_LIMIT // len(_TITLES) // max(len(candidates), 1))
+
+    def parts(label: object, size: int = share) -> list[tuple[str, str, str, bool]]:
+        account = Account.of(history, str(label))
+        texts = ((name, title, account.part(name)) for name, title in _TITLES.items())
+        return [
+            (n, title, cut := ends(text, size), cut != text) for n, title, text in texts if text
+        ]
+
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    page = environment.from_string(Path(__file__).with_name("page.html").read_text()).render(
-        run=history.as_json(),
+    page = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
+        run=run,
+        candidates=candidates,
         outcome=history.outcome,
-        plot=chart.chart(rows),
+        plot=chart.chart(run["rows"]),
         frame=chart,
-        diffs=[
-            history.diff(row, _KEPT_DIFF_LIMIT if row["decision"] == "keep" else share)
-            for row in rows
-        ],
+        parts=parts,
+        kept_size=max(share, min(_PART_LIMIT, _PAGE_LIMIT // len(_TITLES) // max(run["kept"], 1))),
         words=wording,
-        why=why,
-        label=label,
         as_json=json.dumps,
         describe=describe,
         duration=format_duration,

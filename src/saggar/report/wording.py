@@ -21,10 +21,8 @@ def against_baseline(best: float | None, baseline: float | None) -> str:
     return f"best {score(best)} ({', '.join(facts)})"
 
 
-def tally(kept: int, rows: list[Json], best: float | None) -> str:
-    """`rows` start with the baseline's."""
-    changes = counted(len(rows) - 1, "change")
-    return f"Kept {kept} of {changes}; {against_baseline(best, rows[0]['score'])}"
+def tally(kept: int, tried: int, best: float | None, baseline: float | None) -> str:
+    return f"Kept {kept} of {counted(tried, 'change')}; {against_baseline(best, baseline)}"
 
 
 def spend(cost_usd: float | None, unpriced_turns: int) -> str:

@@ -7,7 +7,7 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 
@@ -54,6 +54,59 @@ def remove(path: Path) -> None:
     path.rmdir()
 
 
+def unlock(path: Path) -> None:
+    """Give the owner back the use of a file, or of a folder and all that is in it."""
+    with contextlib.suppress(OSError):
+        if missing := _missing_rights(path):
+            path.chmod(stat.S_IMODE(path.lstat().st_mode) | missing)
+        for child in path.iterdir() if is_real_folder(path) else ():
+            unlock(child)
+
+
+def unlock_if_locked(top: Path, paths: Iterable[str] = ()) -> None:
+    """All of `top`, if it, one of these paths in it or a folder on their way is locked."""
+    ways = {top / each for name in (".", *paths) for each in (Path(name), *Path(name).parents)}
+    if any(map(_missing_rights, ways)):
+        unlock(top)
+
+
+@contextlib.contextmanager
+def kept_unlocked(folder: Path) -> Iterator[None]:
+    """Undoes a command's locking of its folder, and leaves alone one that was locked before."""
+    was_locked = _missing_rights(folder)
+    try:
+        yield
+    finally:
+        if not was_locked:
+            unlock_if_locked(folder)
+
+
+def _missing_rights(path: Path) -> int:
+    try:
+        mode = path.lstat().st_mode
+    except OSError:
+        return 0
+    needed = {stat.S_IFDIR: stat.S_IRWXU, stat.S_IFREG: stat.S_IRUSR | stat.S_IWUSR}
+    return needed.get(stat.S_IFMT(mode), 0) & ~mode
+
+
+def make_private_folder(path: Path) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    path.chmod(stat.S_IRWXU)
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """Nothing unless it is a regular file: an agent's link must not lead saggar to a secret."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    try:
+        return os.read(descriptor, size) if stat.S_ISREG(os.fstat(descriptor).st_mode) else b""
+    finally:
+        os.close(descriptor)
+
+
 def make_real_folders(root: Path, relative: Path) -> None:
     """Make `root/relative`, replacing any link or file on the way, so no write can escape."""
     for part in relative.parts:
@@ -91,11 +144,17 @@ def copy_tree(source: Path, target: Path, *, without: Collection[Path] = ()) -> 
             if stat.S_ISREG(os.lstat(origin).st_mode):
                 shutil.copy2(origin, destination)
 
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        for name in names:
+            if not os.access(Path(folder, name), os.R_OK):
+                unlock(Path(folder, name))
+        return [name for name in names if Path(folder, name) in without]
+
     shutil.copytree(
         source,
         target,
         symlinks=True,
-        ignore=lambda folder, names: [name for name in names if Path(folder, name) in without],
+        ignore=left_out,
         copy_function=copy,
         dirs_exist_ok=True,
     )

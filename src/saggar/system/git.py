@@ -8,6 +8,7 @@ from pathlib import Path
 
 from saggar.system import files, process
 from saggar.system.errors import SaggarError
+from saggar.system.text import decode
 from saggar.system.watch import Watch
 
 # Set when saggar is called from a git hook or alias; they would point git at another repository.
@@ -60,8 +61,9 @@ class Git:
 
     def raw(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self._run(args, stdin)
-        if not done.ok:
-            said = done.stderr.decode(errors="replace").strip()
+        # Git passes over a folder that it may not read, with a warning.
+        if not done.ok or b"Permission denied" in done.stderr:
+            said = decode(done.stderr).strip()
             raise GitError(f"git {args[0]} {done.ending} in {self.folder}: {said}")
         return done.stdout
 

@@ -22,12 +22,19 @@ class Mask:
             for name, value in environment.items():
                 for secret in _secrets_in(name, value):
                     if len(secret) >= _SHORTEST:
-                        self._names[secret] = self._names[json.dumps(secret)[1:-1]] = name
+                        quoted = (json.dumps(secret, ensure_ascii=way) for way in (True, False))
+                        self._names |= dict.fromkeys([secret, *(q[1:-1] for q in quoted)], name)
         longest_first = sorted(self._names, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda found: f"[masked {self._names[found[0]]}]", text)
+
+    def raw(self, data: bytes) -> bytes:
+        """Bytes that are no text come through unchanged."""
+        if not self._names:
+            return data
+        return self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def data(self, value: Any) -> Any:
         """Mask every string in a JSON value."""

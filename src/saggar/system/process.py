@@ -7,11 +7,11 @@ import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from saggar.system import process_tree
 from saggar.system.watch import Watch
@@ -24,6 +24,8 @@ _LATE_OUTPUT = 0.25
 _TIME_TO_EXIT = 3.0
 _thread = threading.local()
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 LineReader = Callable[[bytes], bool | None]
 """Gets blocks of whole lines. It returns True once it needs no more."""
 Tap = Callable[[bytes], None]
@@ -104,15 +106,20 @@ def run(
     return Finished(code, out, err, timed_out=code is None and not satisfied)
 
 
-@contextlib.contextmanager
-def pool(size: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads whose commands are stopped when the block is left early, as by Ctrl-C."""
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], size: int
+) -> Iterator[Result]:
+    """The results in order. An error or Ctrl-C stops the commands of all the threads."""
     cancelled = threading.Event()
     executor = ThreadPoolExecutor(
         size, initializer=setattr, initargs=(_thread, "cancelled", cancelled)
     )
     try:
-        yield executor
+        for future in [executor.submit(work, item) for item in items]:
+            # A signal that lands on another thread does not end a wait without a timeout.
+            while not wait([future], _TICK).done:
+                pass
+            yield future.result()
     finally:
         cancelled.set()
         executor.shutdown(cancel_futures=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from saggar.system import process
-from saggar.system.text import one_line
+from saggar.system.text import decode, one_line
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/nix/store")
 
@@ -37,7 +37,7 @@ def _complaint(program: str) -> str | None:
         ":",
     ]
     done = process.run(argv, cwd=Path("/"), env={}, timeout=60)
-    return None if done.ok else one_line(done.stderr.decode(errors="replace"), 200) or done.ending
+    return None if done.ok else one_line(decode(done.stderr), 200) or done.ending
 
 
 def command_prefix(

@@ -11,12 +11,18 @@ _ESCAPE = re.compile(
     r"|\x1b[ -/]*[0-~]"
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CUT = "\n[... cut ...]\n"
 
 
 def decode_document(data: bytes) -> str:
     """Text as editors save it: UTF-8 with or without a BOM, UTF-16 with one, any line ends."""
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return re.sub("\r\n?", "\n", data.decode("utf-16" if utf16 else "utf-8-sig"))
+
+
+def decode(data: bytes | bytearray) -> str:
+    """What a program printed, which need not be text."""
+    return data.decode(errors="replace")
 
 
 def printable(text: str) -> str:
@@ -38,6 +44,27 @@ def gist(text: str, limit: int) -> str:
 def last_lines(text: str, count: int) -> str:
     lines = [line for line in printable(text[-65536:]).splitlines() if line.strip()]
     return "\n".join(line[:500] for line in lines[-count:])
+
+
+def ends(text: str, size: int) -> str:
+    """At most `size` bytes: the start, and more of the end, where a failure is summed up."""
+    data = text.encode(errors="replace")
+    if len(data) <= size:
+        return text
+    third = max(size - len(_CUT), 0) // 3
+    head, tail = data[:third], data[len(data) - 2 * third :]
+    return head.decode(errors="ignore") + _CUT + tail.decode(errors="ignore")
+
+
+def fenced(text: str) -> str:
+    """As a Markdown code block that nothing in the text can close."""
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def markdown_text(text: str) -> str:
+    """So that it makes no HTML, link or image."""
+    return re.sub(r"[\\\[]", r"\\\g<0>", text).replace("<", "&lt;")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -50,6 +50,7 @@ def _with_companions(folder: Path) -> Iterator[Path]:
     names = {"bin": _BESIDE_BIN, "shims": _BESIDE_SHIMS}.get(folder.name, ())
     yield from (folder.with_name(name) for name in names)
     with contextlib.suppress(OSError):
-        base = re.search(r"^home *= *(/.+)$", (folder.parent / "pyvenv.cfg").read_text(), re.M)
+        settings = os.fsdecode((folder.parent / "pyvenv.cfg").read_bytes())
+        base = re.search(r"^home *= *(/.+)$", settings, re.M)
         if base and Path(base[1]) != folder:
             yield from _with_companions(Path(base[1]))

@@ -65,7 +65,7 @@ def _open(ledger: Path) -> int:
 
 def _left_running(ledger: Path) -> set[int]:
     sessions = set()
-    for line in ledger.read_text(errors="replace").splitlines():
+    for line in ledger.read_bytes().splitlines():
         with contextlib.suppress(ValueError):
             session, started = line.split()
             if not _reused(int(session), float(started)):

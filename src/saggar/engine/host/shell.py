@@ -1,20 +1,33 @@
 """Running a pack's shell commands."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from saggar.engine.host.context import Context
+from saggar.engine.record.evidence import Evidence, Step
 from saggar.pack import scripts
 from saggar.pack.host_env import HostEnv
-from saggar.system import process
+from saggar.system import files, process
 from saggar.system.durations import format_duration
-from saggar.system.text import last_lines
+from saggar.system.text import decode, last_lines
 
 ENV_VALUE_LIMIT = 64 * 1024
 _NOT_STARTED = (126, 127)
-_SCRIPT_EVIDENCE = 256 * 1024
+_SCRIPT_SIZE = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    """The task or key that it belongs to."""
+    text: str
+    cwd: Path
+    evidence: Evidence
+    timeout: float | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    on_stdout: process.LineReader | None = None
+    keep_services: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,35 +46,35 @@ class Ran:
 
 def run_shell(
     context: Context,
-    command: str,
-    *,
-    cwd: Path,
+    command: Command,
     env: Mapping[str, str],
-    timeout: float | None,
-    silence: float | None = None,
-    on_stdout: process.LineReader | None = None,
-    keep_services: bool = False,
+    *,
     prefix: Sequence[str] = (),
+    silence: float | None = None,
+    prompt: str | None = None,
 ) -> Ran:
-    done = process.run(
-        [*prefix, "/bin/sh", "-c", command],
-        cwd=cwd,
-        env=env,
-        timeout=timeout,
-        silence=silence,
-        on_stdout=on_stdout,
-        # A sandbox dies with saggar, and must not get a descriptor that writes to the state.
-        watch=None if prefix else context.watch,
-        keep_services=keep_services,
-    )
+    """With a `prompt`, the command is an agent's turn."""
+    step = Step(command.name, "command" if prompt is None else "turn", command.text)
+    with command.evidence.recording(step, prompt) as recording, files.kept_unlocked(command.cwd):
+        done = process.run(
+            [*prefix, "/bin/sh", "-c", command.text],
+            cwd=command.cwd,
+            env={**env, **command.variables},
+            timeout=command.timeout,
+            silence=silence,
+            on_stdout=command.on_stdout,
+            taps=recording.taps,
+            # A sandbox dies with saggar, and must not get a descriptor that writes to the state.
+            watch=None if prefix else context.watch,
+            keep_services=command.keep_services,
+        )
+        recording.ending = done.ending
     failure = None if done.ok else done.ending
-    if done.timed_out and timeout and not silence:
-        failure = f"timed out after {format_duration(timeout)}"
-    if done.code in _NOT_STARTED and (cause := scripts.why_unrunnable(command, cwd)):
+    if done.timed_out and command.timeout and not silence:
+        failure = f"timed out after {format_duration(command.timeout)}"
+    if done.code in _NOT_STARTED and (cause := scripts.why_unrunnable(command.text, command.cwd)):
         failure = f"{failure} ({cause})"
-    texts = (
-        context.mask.text(data.decode(errors="replace")) for data in (done.stdout, done.stderr)
-    )
+    texts = (decode(context.mask.raw(data)) for data in (done.stdout, done.stderr))
     output = "\n".join(filter(None, (last_lines(text, 10) for text in texts)))
     return Ran(done.stdout.rstrip().rpartition(b"\n")[2].strip(), failure, output, done.timed_out)
 
@@ -73,38 +86,19 @@ class HostShell:
     context: Context
     host_env: HostEnv
 
-    def run(
-        self,
-        command: str,
-        *,
-        cwd: Path,
-        variables: Mapping[str, str],
-        timeout: float | None,
-        on_stdout: process.LineReader | None = None,
-        keep_services: bool = False,
-    ) -> Ran:
-        env = {**self.host_env.grant(self.context.environ), **variables}
+    def run(self, command: Command) -> Ran:
+        env = {**self.host_env.grant(self.context.environ), **command.variables}
         confinement = self.context.confinement
-        ran = run_shell(
-            self.context,
-            command,
-            cwd=cwd,
-            env=env,
-            prefix=confinement.prefix(cwd, env) if confinement else (),
-            timeout=timeout,
-            on_stdout=on_stdout,
-            keep_services=keep_services,
-        )
+        prefix = confinement.prefix(command.cwd, env) if confinement else ()
+        ran = run_shell(self.context, command, env, prefix=prefix)
         if ran.failure:
-            self.suggest_variables(command, cwd, ran.output)
+            self.suggest_variables(command.text, command.cwd, ran.output)
         return ran
 
     def suggest_variables(self, command: str, cwd: Path, output: str) -> None:
-        evidence = [command, output]
-        for path in scripts.named_files(command, cwd):
-            with contextlib.suppress(OSError), path.open("rb") as script:
-                evidence.append(script.read(_SCRIPT_EVIDENCE).decode(errors="replace"))
-        if names := self.host_env.likely_needed(self.context.environ, "\n".join(evidence)):
+        named = scripts.named_files(command, cwd)
+        code = [command, *(decode(files.read_start(path, _SCRIPT_SIZE)) for path in named)]
+        if names := self.host_env.likely_needed(self.context.environ, "\n".join(code), output):
             table = self.host_env.table
             self.context.warn_once(
                 f"A {table} command failed. These variables are set here but were withheld from "

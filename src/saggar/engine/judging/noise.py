@@ -7,8 +7,9 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from saggar.engine.judging.reading import Decision, Reading
-from saggar.pack.manifest import Judge
+from saggar.engine.record.candidate import Reading
+from saggar.engine.record.objective import Decision, Objective
+from saggar.pack.manifest import Confirm
 from saggar.system.jsondata import Json
 
 _MOST_SPLITS = 200_000
@@ -25,16 +26,20 @@ def median_reading(readings: Sequence[Reading]) -> Reading:
     )
 
 
+def deviation(scores: Sequence[float | None]) -> float | None:
+    known = [score for score in scores if score is not None]
+    return statistics.stdev(known) if len(known) > 1 else None
+
+
 def confirm(
-    first: Reading, read: Callable[[bool], Reading], judge: Judge
+    first: Reading, read: Callable[[bool], Reading], table: Confirm, objective: Objective
 ) -> tuple[Decision, Reading, Json]:
     """`read(True)` measures the candidate and `read(False)` the incumbent.
 
     `first` was picked for being good, so it takes no part. The candidate is measured last.
     """
-    assert judge.confirm
     fresh: dict[bool, list[Reading]] = {True: [], False: []}
-    for pairs_left in reversed(range(judge.confirm.runs)):
+    for pairs_left in reversed(range(table.runs)):
         # Each side leads in turn, so that a drifting machine favours neither.
         for is_candidate in (True, False) if pairs_left % 2 else (False, True):
             reading = read(is_candidate)
@@ -43,29 +48,23 @@ def confirm(
                 reason = f"not confirmed: on a fresh reading of the {side}, {reading.fault}"
                 return Decision(False, reason), first, {}
             fresh[is_candidate].append(reading)
-    p = _p_value(fresh[True], fresh[False], judge)
+    p = _p_value(fresh[True], fresh[False], objective)
     evidence = {
         "candidate": [each.score for each in fresh[True]],
         "incumbent": [each.score for each in fresh[False]],
         "p": p,
     }
-    keep = p <= judge.confirm.alpha
+    keep = p <= table.alpha
     reason = f"{'confirmed' if keep else 'not confirmed'} by fresh readings (p = {p:.2g})"
     return Decision(keep, reason), median_reading(fresh[True]), evidence
 
 
-def _p_value(candidate: list[Reading], incumbent: list[Reading], judge: Judge) -> float:
-    readings, direction = candidate + incumbent, judge.direction
-    values = [each.score for each in readings]
-    if len(set(values)) == 1:
-        values = [each.tiebreak for each in readings]
-        direction = judge.tiebreak_direction or direction
-    if None in values:
-        # A best without a tiebreak counts as worst.
-        values = [float(value is not None) for value in values]
-        direction = "higher"
-    sign = 1 if direction == "lower" else -1
-    return chance_of_so_low([sign * (value or 0) for value in values], len(candidate))
+def _p_value(candidate: list[Reading], incumbent: list[Reading], objective: Objective) -> float:
+    scores, tiebreaks = zip(*map(objective.rank, candidate + incumbent), strict=True)
+    values = list(tiebreaks if len(set(scores)) == 1 else scores)
+    if math.inf in values:
+        values = [float(value == math.inf) for value in values]
+    return chance_of_so_low(values, len(candidate))
 
 
 def chance_of_so_low(values: list[float], count: int) -> float:

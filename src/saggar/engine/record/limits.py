@@ -1,47 +1,36 @@
 """How much a run may do."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from saggar.engine.record.log import RunLog
 from saggar.system.durations import format_duration
 from saggar.system.errors import Refused
-from saggar.system.jsondata import Json, is_number
-
-DEFAULT_ITERATIONS = 10
-DEFAULT_INPUT_BYTES = 64 * 1024
+from saggar.system.jsondata import is_number
 
 
 @dataclass(frozen=True)
 class Limits:
-    """None is not given. Each is a total over the run and its resumes."""
+    """Each is a total over the run and its resumes."""
 
-    iterations: int | None = None
+    iterations: int = 10
     max_cost: float | None = None
     max_time: float | None = None
-    early_stop: bool | None = None
-    max_input_bytes: int | None = None
-    wide: int | None = None
+    early_stop: bool = True
+    max_input_bytes: int = 64 * 1024
+    wide: int = 0
 
-    def __post_init__(self) -> None:
-        for name in ("iterations", "max_cost", "max_time", "max_input_bytes", "wide"):
-            value = getattr(self, name)
-            if value is not None and not (is_number(value) and value >= 0):
+    def with_flags(self, **flags: Any) -> Self:
+        """A flag that is None was not given, and leaves its limit as it is."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        for name, value in given.items():
+            if name != "early_stop" and not (is_number(value) and value >= 0):
                 raise Refused(f"--{name.replace('_', '-')} is {value}. Give a number, 0 or more.")
+        return replace(self, **given)
 
-    def over(self, earlier: Json) -> Json:
-        """A resume keeps each limit that it is not given again."""
-        defaults = asdict(
-            Limits(DEFAULT_ITERATIONS, early_stop=True, max_input_bytes=DEFAULT_INPUT_BYTES, wide=0)
-        )
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        return defaults | earlier | given
-
-
-def exhausted(log: RunLog) -> str | None:
-    """Why no further turn may start."""
-    max_cost, max_time = log.state.limits["max_cost"], log.state.limits["max_time"]
-    if max_cost is not None and log.state.spent_usd >= max_cost:
-        return f"the limit of ${max_cost:g} is spent"
-    if max_time is not None and log.elapsed >= max_time:
-        return f"the limit of {format_duration(max_time)} has passed"
-    return None
+    def reached(self, spent_usd: float, elapsed: float) -> str | None:
+        """Why no further turn may start."""
+        if self.max_cost is not None and spent_usd >= self.max_cost:
+            return f"the limit of ${self.max_cost:g} is spent"
+        if self.max_time is not None and elapsed >= self.max_time:
+            return f"the limit of {format_duration(self.max_time)} has passed"
+        return None

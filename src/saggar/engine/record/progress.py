@@ -1,7 +1,7 @@
 """How the engine tells its caller what is happening."""
 
-from saggar.engine.record.log import RunState
-from saggar.system.jsondata import Json
+from saggar.engine.record.events import Event
+from saggar.engine.record.state import RunState
 
 
 class Progress:
@@ -13,11 +13,8 @@ class Progress:
     def phase(self, name: str) -> None:
         pass
 
-    def row(self, row: Json) -> None:
-        pass
-
-    def task(self, record: Json) -> None:
-        pass
+    def event(self, event: Event) -> None:
+        """Once it is in the log."""
 
     def note(self, message: str) -> None:
         pass

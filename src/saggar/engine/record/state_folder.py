@@ -37,6 +37,15 @@ class StateFolder:
         return self.path / "diffs"
 
     @property
+    def evidence(self) -> Path:
+        return self.path / "evidence"
+
+    @property
+    def notes(self) -> Path:
+        """The agent's notes, which outlast both the run and the workspace."""
+        return self.path / "notes.md"
+
+    @property
     def private(self) -> Path:
         """For values that must come back exactly, and so cannot go in the masked log."""
         return self.path / "private"
@@ -71,22 +80,37 @@ class StateFolder:
                     f"Another saggar is running the pack in {pack.folder}, or using its state. "
                     "Wait for it to end, or stop it."
                 ) from None
+            self._guard_unmasked()
             yield
 
-    def archive_run(self, *, with_commits: bool) -> Path:
+    def archived_runs(self) -> list["StateFolder"]:
+        """The newest first."""
+        logs = self.path.glob("archive/run-[0-9]*/session.jsonl")
+        folders = sorted((log.parent for log in logs), key=lambda p: (len(p.name), p.name))
+        return [StateFolder(folder) for folder in reversed(folders)]
+
+    def archive_run(self) -> Path:
         """The log moves last, so a kill leaves a run that is archived next time."""
         archive = self.unused("archive/run-{}", sign="session.jsonl")
         archive.mkdir(parents=True, exist_ok=True)
-        stores = [self.stores] if with_commits else []
-        for path in (*stores, self.diffs, self.private, self.pack_copy, self.log):
-            if path.exists():
+        for path in (*self._unmasked, self.evidence, self.log):
+            if path.exists() and not (archive / path.name).exists():
                 path.rename(archive / path.name)
+        self._guard_unmasked()
         return archive
 
     def unused(self, pattern: str, sign: str = "") -> Path:
         """The first numbered path that does not exist, or does not hold the file `sign`."""
         paths = (self.path / pattern.format(number) for number in itertools.count(1))
         return next(path for path in paths if not (path / sign).exists())
+
+    @property
+    def _unmasked(self) -> tuple[Path, ...]:
+        return self.stores, self.diffs, self.private, self.pack_copy
+
+    def _guard_unmasked(self) -> None:
+        for folder in (*self._unmasked, self.path / "archive"):
+            files.make_private_folder(folder)
 
     def _claim(self) -> None:
         if self.is_ours:

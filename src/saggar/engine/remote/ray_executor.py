@@ -1,4 +1,4 @@
-"""Doing jobs on a Ray cluster. No disk is shared: the workspace travels as an archive."""
+"""Doing jobs on a Ray cluster."""
 
 import contextlib
 import os
@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import saggar
-from saggar.engine import worker
-from saggar.engine.workflow.executor import Job
-from saggar.engine.workflow.interpreter import TaskResult
-from saggar.engine.workflow.runner import Tasks
+from saggar.engine.remote.parcel import Parcel
+from saggar.engine.workflow.result import TaskResult
+from saggar.engine.workflow.runner import Job, Runner
 from saggar.system import files, process
 from saggar.system.errors import Refused, SaggarError
 from saggar.system.text import gist
@@ -101,24 +100,25 @@ class RayExecutor:
                     self._call(b"", options, needs=None)
 
     @contextlib.contextmanager
-    def done(self, job: Job, tasks: Tasks) -> Iterator[tuple[TaskResult, Path]]:
-        parcel = pickle.dumps(worker.Parcel.of(job, tasks))
+    def in_copy(self, job: Job, runner: Runner) -> Iterator[tuple[TaskResult, Path]]:
+        parcel = pickle.dumps(Parcel.of(job, runner))
+        context = runner.turns.context
         needs = None if job.task.needs == "any" else job.task.needs
         # A turn mostly waits for its model.
         options: dict[str, object] = {"num_cpus": 0.25 if job.task.is_turn else 1}
         if needs:
             options |= {"num_gpus": 1} if needs == "gpu" else {"resources": {needs: 1}}
-        with files.scratch_folder(tasks.context.scratch) as copy:
+        with files.scratch_folder(context.scratch) as copy:
             for _ in range(_ATTEMPTS):
                 try:
                     answer = pickle.loads(self._call(parcel, options, needs))
-                    result = answer.deliver(tasks, copy)
+                    result = answer.deliver(job, runner, copy)
                     break
                 except self._ray.exceptions.RayTaskError as error:
                     raise SaggarError(f"A Ray worker failed: {gist(str(error), 1000)}") from None
                 except self._ray.exceptions.RayError as error:
                     lost = f"the Ray worker for {job.task.name} was lost: {type(error).__name__}"
-                    tasks.context.progress.warn(lost.capitalize())
+                    context.progress.warn(lost.capitalize())
                     result = TaskResult(
                         "fail", reason=f"(transport) {lost}", unmeasured="transport"
                     )

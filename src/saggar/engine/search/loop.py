@@ -1,21 +1,24 @@
-"""The loop: measure a baseline, then propose, measure and keep or discard until a limit."""
+"""The loop: measure a baseline, then propose, judge and settle until a limit."""
 
+import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from saggar.engine.pack_changes import warn_of_changes
-from saggar.engine.record import limits
-from saggar.engine.record.ending import Ending
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.events import Ending
 from saggar.engine.search.referee import Referee
+from saggar.engine.search.strategy import Strategy
 from saggar.engine.search.wide import WideRound
-from saggar.engine.turns.results_file import HistoryFile
-from saggar.engine.workflow import playbook as once
-from saggar.engine.workflow.interpreter import TaskResult, first_required_failure
+from saggar.engine.turns.brief import Brief
+from saggar.engine.turns.results_file import ResultsFile
 from saggar.engine.workflow.iteration import Escalated, Iteration
-from saggar.engine.workflow.runner import TRANSIENT, Tasks
+from saggar.engine.workflow.playbook import Playbook
+from saggar.engine.workflow.result import TaskResult
+from saggar.engine.workflow.runner import TRANSIENT
 from saggar.engine.workspace.checkout import ESCALATION, RESULTS
-from saggar.pack.model import Pack
 from saggar.system import files
+from saggar.system.errors import Failed
 from saggar.system.text import gist
 
 FAILED_TURNS_TO_STALL = 3
@@ -24,76 +27,106 @@ _PAUSE_AFTER_TRANSIENT_FAILURE = 5.0
 
 @dataclass
 class Loop:
-    pack: Pack
     referee: Referee
-    tasks: Tasks
+    strategy: Strategy
+    wide: WideRound
+    epilogue: Playbook
+    after_step: Callable[[], None]
 
     def __post_init__(self) -> None:
-        self._state = self.tasks.log.state
-        self._incumbent = self.referee.incumbent
-        self._workspace = self._incumbent.workspace
-        self._history = HistoryFile(self._workspace.folder / RESULTS)
-        self._wide = WideRound(self.pack, self.tasks, self.referee, self._new_iteration)
+        self._bench, self._best = self.referee.bench, self.referee.best
+        self._state, self._archive = self._bench.state, self._bench.state.archive
+        self._progress = self._bench.graphs.context.progress
         self._failed_turns = 0
 
     def run(self) -> Ending:
-        files.remove(self._workspace.folder / ESCALATION)
-        if not self._state.rows:
-            self.tasks.context.progress.phase("baseline")
+        checkout = self._bench.checkout
+        files.remove(checkout.folder / ESCALATION)
+        results_file = ResultsFile(checkout.folder / RESULTS)
+        if not self._archive.candidates:
+            self._progress.phase("baseline")
             self.referee.settle_baseline()
         ending = None
         while ending is None:
-            self._history.update(self._state.rows)
+            results_file.update(self._archive.candidates)
+            self._best.notes.sync()
             try:
                 ending = self._step()
             except Escalated as escalation:
-                self._incumbent.abandon_work()
+                self._best.abandon_work(f"The agent asked for a person: {escalation}")
                 ending = Ending("escalated", str(escalation))
-            warn_of_changes(self.pack, self._incumbent.folder, self.tasks.context)
-        epilogue = self.pack.plan.stage("epilogue")
-        if epilogue and self._state.kept and ending.outcome in ("finished", "solved", "budget"):
-            once.run_advice(epilogue, self.tasks)
-            self._workspace.reset(self._state.commits)
+            self.after_step()
+        if self._archive.keeps and ending.outcome in ("finished", "solved", "budget"):
+            self.epilogue.run_epilogue({})
+            checkout.reset(self._state.commits)
         return ending
 
     def _step(self) -> Ending | None:
-        spent = limits.exhausted(self.tasks.log)
-        if self._state.solved and self._state.limits["early_stop"]:
+        limits, spent = self._state.limits, self._best.log.limit_reached()
+        if self._state.edit:
+            return self._take_edit()
+        if self._archive.best.reading.solved and limits.early_stop:
             return Ending("solved")
-        if self._wide.unsettled and not spent:
-            self._wide.run()
+        if self.wide.unsettled and not spent:
+            self.wide.run()
             return None
-        if self._state.iteration >= self._state.limits["iterations"]:
+        if self._archive.iteration >= limits.iterations:
             return Ending("finished")
         return Ending("budget", spent) if spent else self._iterate()
 
     def _iterate(self) -> Ending | None:
-        number, iteration = self._state.iteration + 1, self._new_iteration()
-        results = iteration.run(number)
-        failed = first_required_failure(self.pack.plan.stage("iteration"), results)
-        if failed and results[failed].unmeasured:
-            self._incumbent.abandon_work()
-            return self._after_unmeasured(results[failed])
+        number = self._archive.iteration + 1
+        brief = self.strategy(self._archive, self._bench.objective, random.Random(number))
+        iteration = self.referee.begin(Candidate(number), brief)
+        candidate = self.referee.rule(iteration)
+        if failure := _unmeasured(iteration):
+            return self._after_unmeasured(failure)
         self._failed_turns = 0
-        ruling = self.referee.rule(iteration, results, number, f"{number}.diff")
-        self.referee.settle(ruling)
-        if ruling.row["decision"] == "discard":
-            self._incumbent.restore()
+        self.referee.settle(candidate)
+        if candidate.decision == "discard":
+            self._best.restore()
         return None
 
-    def _new_iteration(self) -> Iteration:
-        world, judge = self._incumbent.world, self.referee.judge
-        return Iteration(self.pack, self._workspace, world, judge, self.tasks)
+    def _take_edit(self) -> Ending | None:
+        """A person's edit is judged like a proposal, and kept if it is valid."""
+        number = 1 + sum(bool(each.edit) for each in self._archive.keeps)
+        edit = Candidate(self._archive.iteration, "edit", edit=number, change="Edited by a person")
+        iteration = self.referee.begin(edit, Brief(self._archive.best))
+        proposals = (task.name for task in self._bench.halves.tasks if task.op == "propose")
+        iteration.given = dict.fromkeys(proposals, TaskResult("pass", {"change": edit.change}))
+        candidate = self.referee.rule(iteration)
+        if failure := _unmeasured(iteration):
+            return self._after_unmeasured(failure)
+        if candidate.decision != "keep":
+            raise Failed(
+                f"The edits in {self._bench.checkout.folder} are invalid: {candidate.why}. "
+                f"{iteration.evidence.whereabouts}\nThey are still there. Mend them, or undo them "
+                "with `git reset --hard "
+                f"{next(iter(self._state.commits.values()))[:12]}`, and resume again."
+            )
+        self.wide.give_up("a person's edit came first")
+        self.referee.settle(candidate)
+        return None
 
     def _after_unmeasured(self, result: TaskResult) -> Ending | None:
+        files.unlock(self._bench.checkout.folder)
+        saved = self._best.abandon_work(result.reason)
         if result.unmeasured == "budget":
             return Ending("budget", result.reason)
         self._failed_turns += 1
+        show = f" See `saggar show {saved.label}`." if saved else ""
         if self._failed_turns == FAILED_TURNS_TO_STALL:
-            reason = f"{FAILED_TURNS_TO_STALL} turns failed in a row. The last: {result.reason}"
+            reason = (
+                f"{FAILED_TURNS_TO_STALL} turns failed in a row.{show} The last: {result.reason}"
+            )
             return Ending("stalled", reason)
-        warning = f"The turn failed, and uses no iteration: {gist(result.reason, 300)}"
-        self.tasks.context.progress.warn(warning)
+        reason = gist(saved.reason if saved else result.reason, 300)
+        self._progress.warn(f"The turn failed, and uses no iteration.{show} {reason}")
         if result.unmeasured in TRANSIENT:
             time.sleep(_PAUSE_AFTER_TRANSIENT_FAILURE * self._failed_turns)
         return None
+
+
+def _unmeasured(iteration: Iteration) -> TaskResult | None:
+    result = iteration.results.get(iteration.culprit or "")
+    return result if result and result.unmeasured else None

@@ -1,109 +1,168 @@
-"""From an iteration's results to a row in the log, and to the keep or discard that it records."""
+"""From an iteration to a candidate, from that to a ruling, and from that to a row in the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from saggar.engine.judging import noise
-from saggar.engine.judging.judge import Judge
-from saggar.engine.judging.reading import Decision, Reading
-from saggar.engine.record.log import RunLog
-from saggar.engine.search.best import Incumbent
-from saggar.engine.search.replay import Replay
+from saggar.engine.record.candidate import Candidate, Commits, Reading, Trees
+from saggar.engine.record.events import Settled
+from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.objective import SOLVED
+from saggar.engine.search.best import Best
+from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.results_file import score_text
-from saggar.engine.workflow.interpreter import Results, first_required_failure
-from saggar.engine.workflow.iteration import Iteration
-from saggar.engine.workspace.checkout import Trees
-from saggar.system.jsondata import Json
-from saggar.system.text import gist
+from saggar.engine.workflow.iteration import Bench, Iteration, Purpose
+from saggar.system.masking import Mask
 
-
-@dataclass(frozen=True)
-class Ruling:
-    row: Json
-    solved: bool
-    trees: Trees
+_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Referee:
-    incumbent: Incumbent
-    judge: Judge
-    log: RunLog
+    bench: Bench
+    best: Best
+    mask: Mask
+
+    def begin(self, candidate: Candidate, brief: Brief) -> Iteration:
+        folder = self.best.folder.evidence / str(candidate.label)
+        evidence = str(folder.relative_to(self.best.folder.path))
+        parent = None if candidate.decision == "baseline" else brief.parent.label
+        candidate = replace(candidate, evidence=evidence, parent=parent)
+        return Iteration(self.bench, candidate, brief, Evidence(folder, self.mask))
 
     def settle_baseline(self) -> None:
-        table, commits = self.judge.table, self.log.state.commits
-        reading, reason = Reading(), "not measured"
-        if not table.skip_baseline:
-            runs = table.confirm.runs if table.confirm else 1
-            readings = self.judge.measure_repeatedly("The baseline", commits, runs)
-            reading, reason = noise.median_reading(readings), ""
-        self.incumbent.advance(commits, 0)
-        self._record(
-            self.row(0, "baseline", reason, reading) | {"commits": commits}, reading.solved
+        judge, checkout, state = self.bench.judge, self.bench.checkout, self.bench.state
+        commits, unmeasured = state.commits, state.archive.baseline
+        iteration = self.begin(unmeasured, Brief(unmeasured))
+        baseline = replace(iteration.candidate, commits=commits, trees=checkout.trees(commits))
+        if judge.table.skip_baseline:
+            baseline = replace(baseline, reason="not measured")
+        else:
+            runs = judge.table.confirm.runs if judge.table.confirm else 1
+            readings = judge.measure_repeatedly(
+                "The baseline", checkout, commits, iteration.evidence, runs
+            )
+            baseline = _with_median(baseline, readings)
+        self.best.advance(commits, 0)
+        self.best.log.append(Settled(candidate=baseline))
+
+    def commit(self, candidate: Candidate, trees: Trees, onto: Commits | None = None) -> Candidate:
+        """Every candidate is a commit, kept or not."""
+        checkout, best = self.bench.checkout, self.bench.state.commits
+        change = candidate.change
+        if not change and self.bench.graphs.runner.turns.table.backend != "command":
+            change = _named(checkout.paths_changed(checkout.trees(best), trees))
+        candidate = replace(candidate, change=change).masked(self.mask)
+        message = f"Candidate {candidate.label}\n\n{candidate.change}\n"
+        name = f"wide-{candidate.slot}" if candidate.slot else candidate.label
+        return replace(
+            candidate,
+            commits=checkout.commit(trees, onto or best, message, candidate.label),
+            trees=trees,
+            diff=self.best.save_diff(trees, f"{name}.diff"),
         )
 
-    def rule(self, iteration: Iteration, results: Results, number: int, diff_name: str) -> Ruling:
-        plan = iteration.pack.plan
-        tasks = {task.name: task for task in plan.tasks}
-        decide = tasks[plan.result or ""]
-        reading = iteration.readings.get(decide.reads_from or "", Reading())
-        failed = first_required_failure(plan.stage("iteration"), results)
-        if culprit := failed or (not results[decide.name].passed and decide.name):
-            prefix = "" if tasks[culprit].op in ("apply", "measure") else f"{culprit}: "
-            decision = Decision(False, prefix + results[culprit].reason)
-        else:
-            decision = iteration.decisions[decide.name]
-        trees = iteration.candidate or self.incumbent.workspace.snapshot()
-        facts = {
-            "change": iteration.change,
-            "touched": self.judge.shell.context.mask.data(sorted(iteration.touched)),
-            "diff": self.incumbent.save_diff(trees, diff_name),
-        }
-        if decision.keep and self.judge.table.confirm and not reading.solved:
-            replay = Replay(iteration, results, decide.reads_from or "", self.incumbent)
-            decision, reading, facts["confirm"] = self._confirm(decision, reading, replay)
-        row = self.row(number, "keep" if decision.keep else "discard", decision.reason, reading)
-        return Ruling(row | facts, reading.solved, trees)
+    def rule(self, iteration: Iteration) -> Candidate:
+        """Run the graph to its end, and confirm a win."""
+        trees = iteration.propose()
+        iteration.candidate = self.commit(iteration.candidate, trees, self.bench.state.edit)
+        if repeat := not iteration.culprit and self._as_repeat(iteration.candidate):
+            return repeat
+        candidate, table = iteration.judge(), self.bench.judge.table.confirm
+        if candidate.edit and candidate.reading.valid and not candidate.failed_task:
+            candidate = replace(candidate, decision="keep", reason="the new starting point")
+        if candidate.decision != "keep" or candidate.reason == SOLVED or not table:
+            return candidate
+        if self.bench.world.is_the_agents:
+            self.bench.world.snapshot(f"of-{candidate.label}")
+        if candidate.edit or not self.bench.state.archive.best.reading.valid:
+            return self._as_starting_point(iteration, candidate, table.runs)
+        (keep, reason), reading, confirm = noise.confirm(
+            candidate.reading,
+            lambda is_candidate: self.read_again(iteration, "again" if is_candidate else "rival"),
+            table,
+            self.bench.objective,
+        )
+        return replace(
+            candidate,
+            decision="keep" if keep else "discard",
+            reason=reason,
+            reading=reading,
+            confirm=confirm,
+            noise=noise.deviation(confirm.get("candidate", [])),
+            failed_task=None if confirm else self.bench.halves.reading,
+        )
 
-    def settle(self, ruling: Ruling) -> None:
+    def read_again(self, iteration: Iteration, purpose: Purpose) -> Reading:
+        """Each side is measured in its own world."""
+        world, candidate = self.bench.world, iteration.candidate
+        assert candidate.commits
+        self.best.restore()
+        if purpose == "rival":
+            return iteration.read_again(self.bench.state.commits, purpose)
+        if world.is_the_agents:
+            self.bench.checkout.restore(self.bench.checkout.trees(candidate.commits))
+            world.restore(f"of-{candidate.label}")
+        return iteration.read_again(candidate.commits, purpose)
+
+    def settle(self, candidate: Candidate) -> None:
         """For a keep, the world must be the candidate's."""
-        row, state = ruling.row, self.log.state
-        if row["decision"] == "keep":
-            commits = self.incumbent.workspace.commit(
-                ruling.trees, state.commits, self._message(row)
+        state, candidate = self.bench.state, candidate.masked(self.mask)
+        if candidate.decision == "keep":
+            assert candidate.trees
+            commits = self.bench.checkout.commit(
+                candidate.trees,
+                state.edit or state.commits,
+                self._message(candidate),
+                candidate.label,
             )
-            self.incumbent.advance(commits, state.kept + 1)
-            row = row | {"commits": commits}
-        self._record(row, ruling.solved)
+            self.best.advance(commits, len(state.archive.keeps) + 1)
+            candidate = replace(candidate, commits=commits)
+        self.best.log.append(Settled(candidate=candidate))
 
-    def row(self, number: int, decision: str, reason: str, reading: Reading) -> Json:
-        return {
-            "iter": number,
-            "decision": decision,
-            "score": reading.score,
-            "tiebreak": reading.tiebreak,
-            "note": reading.note,
-            "detail": reading.detail,
-            "reason": gist(self.judge.shell.context.mask.text(reason), 1000),
-            "change": "",
-            "touched": [],
-        }
+    def _as_repeat(self, candidate: Candidate) -> Candidate | None:
+        """Files that have been measured would read the same, unless more than files can differ."""
+        bench, archive = self.bench, self.bench.state.archive
+        may_differ = bench.judge.table.confirm or bench.world.pack.manifest.world.commands
+        twin = archive.measured(candidate.trees or {})
+        if may_differ or candidate.edit or not (twin and candidate.diff):
+            return None
+        # A twin that would win now lost by something other than its reading.
+        would_win = bench.objective.decide(
+            twin.reading, archive.best.reading, archive.solution
+        ).keep
+        if would_win and twin.decision != "keep":
+            return None
+        reading = Reading(twin.score, twin.reading.tiebreak)
+        return replace(
+            candidate, reading=reading, reason=f"same as {twin.label}", same_as=twin.label
+        )
 
-    def _confirm(
-        self, decision: Decision, reading: Reading, replay: Replay
-    ) -> tuple[Decision, Reading, Json]:
-        assert self.judge.table.confirm
-        if self.log.state.best["score"] is not None:
-            return noise.confirm(reading, replay.read, self.judge.table)
-        # Under skip_baseline the first keep stands for the baseline, so it too is a median.
-        again = [replay.read(True) for _ in range(self.judge.table.confirm.runs - 1)]
-        return decision, noise.median_reading([*again, reading]), {}
+    def _as_starting_point(
+        self, iteration: Iteration, candidate: Candidate, runs: int
+    ) -> Candidate:
+        """It stands for a baseline, so its score too is a median."""
+        readings = [candidate.reading]
+        while len(readings) < runs and readings[-1].valid:
+            readings.append(self.read_again(iteration, "again"))
+        if readings[-1].valid:
+            return _with_median(candidate, readings)
+        reason = f"not confirmed: on a fresh reading of the candidate, {readings[-1].fault}"
+        return replace(
+            candidate, decision="discard", reason=reason, failed_task=self.bench.halves.reading
+        )
 
-    def _record(self, row: Json, solved: bool) -> None:
-        self.log.append("row", row=row, solved=solved)
-        self.judge.shell.context.progress.row(row)
+    def _message(self, candidate: Candidate) -> str:
+        before, after = score_text(self.bench.state.archive.best.score), score_text(candidate.score)
+        step = "Wide round" if candidate.slot else f"Iteration {candidate.iter}"
+        subject = f"{step}: {self.bench.judge.table.objective} {before} -> {after}"
+        return "\n\n".join(filter(None, [subject, candidate.change, candidate.reading.note])) + "\n"
 
-    def _message(self, row: Json) -> str:
-        before, after = score_text(self.log.state.best["score"]), score_text(row["score"])
-        step = f"Iteration {row['iter']}" if row["iter"] else "Wide round"
-        subject = f"{step}: {self.judge.table.objective} {before} -> {after}"
-        return "\n\n".join(filter(None, [subject, row["change"], row["note"]])) + "\n"
+
+def _with_median(candidate: Candidate, readings: list[Reading]) -> Candidate:
+    deviation = noise.deviation([each.score for each in readings])
+    return replace(candidate, reading=noise.median_reading(readings), noise=deviation)
+
+
+def _named(paths: list[str]) -> str:
+    more = f" and {len(paths) - _NAMES_SHOWN} more" if len(paths) > _NAMES_SHOWN else ""
+    return f"Changed {', '.join(paths[:_NAMES_SHOWN])}{more}" if paths else ""

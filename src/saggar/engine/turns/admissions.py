@@ -7,9 +7,10 @@ from saggar.canary import admission, last_green
 from saggar.canary.admission import Admission
 from saggar.canary.probe import installed_version
 from saggar.canary.targets import Target, target_of
+from saggar.engine.record.events import Admitted
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.progress import Progress
-from saggar.engine.turns.agents import Roster, not_installed
+from saggar.engine.turns.agents import Agents, not_installed
 from saggar.system import times
 from saggar.system.errors import Failed
 
@@ -22,8 +23,8 @@ class NotAdmitted(Failed):
 
 
 @dataclass
-class Gate:
-    roster: Roster
+class Admissions:
+    agents: Agents
     progress: Progress
     preflight: bool = True
     _targets: dict[str, Target] = field(default_factory=dict)
@@ -32,8 +33,8 @@ class Gate:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def admit_all(self) -> None:
-        agent = self.roster.agent
-        for name in self.roster.harnesses:
+        agent = self.agents.agent
+        for name in self.agents.harnesses:
             spec = f"{name}@{agent.version}" if agent.version and name == agent.harness else name
             target = self._targets[name] = target_of(spec, note=self.progress.note)
             if target.executable is None:
@@ -49,7 +50,7 @@ class Gate:
                 self._admit(target, version)
             current = self._admitted[name]
             if self._logged.get(name) != current:
-                log.append("admission", preflight=self.preflight, **asdict(current))
+                log.append(Admitted(facts={"preflight": self.preflight, **asdict(current)}))
                 self._logged[name] = current
         return target, current.version
 
@@ -84,7 +85,7 @@ class Gate:
                 f"{cause}\nNo release that saggar can install is known to work.", None
             )
         known = f"{cause}\nIts last-green version is {row.version}."
-        if name == self.roster.agent.harness:
+        if name == self.agents.agent.harness:
             return NotAdmitted(f"{known} Pin that with --agent-version {row.version}", row.version)
         install = f"saggar adapters install {name}@{row.version}"
         return NotAdmitted(f"{known} Run `{install}`, and put that copy first on PATH.", None)

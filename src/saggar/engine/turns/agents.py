@@ -18,29 +18,49 @@ class Casting(NamedTuple):
     effort: str | None
 
 
-def casting(task: Task, agent: Agent) -> Casting:
-    """The pack's model and effort were chosen for the pack's harness, and serve no other."""
-    if task.harness in (None, agent.harness):
-        return Casting(
-            agent.harness, task.model or agent.model, task.effort or agent.reasoning_effort
-        )
-    return Casting(task.harness or agent.harness, task.model, task.effort)
-
-
 @dataclass(frozen=True)
-class Roster:
+class Agents:
     plan: Plan
     agent: Agent
+    swapped: bool = False
+    """--agent names another CLI than the one that the pack was written for."""
+    only: Task | None = None
+    """On a worker, the one task that it does."""
+
+    def casting(self, task: Task) -> Casting:
+        harness, model, effort = self._as_written(task)
+        return Casting(harness, model, None if self._drops_effort(task) else effort)
+
+    def warnings(self) -> list[str]:
+        efforts = {self._as_written(task).effort for task in self.turns if self._drops_effort(task)}
+        return [
+            f"{self.agent.harness} cannot honour the effort {effort!r}, which the pack set for "
+            "another agent. It runs with its own default."
+            for effort in sorted(map(str, efforts))
+        ]
+
+    def _as_written(self, task: Task) -> Casting:
+        """The pack's model and effort were chosen for the pack's harness, and serve no other."""
+        agent = self.agent
+        if task.harness in (None, agent.harness):
+            effort = task.effort or agent.reasoning_effort
+            return Casting(agent.harness, task.model or agent.model, effort)
+        return Casting(task.harness or agent.harness, task.model, task.effort)
+
+    def _drops_effort(self, task: Task) -> bool:
+        harness, _, effort = self._as_written(task)
+        is_borrowed = self.swapped and effort and not (task.harness and task.effort)
+        return bool(is_borrowed) and effort not in catalog.get(harness).efforts
 
     @property
     def turns(self) -> list[Task]:
-        return [task for task in self.plan.tasks if task.is_turn]
+        return [task for task in ([self.only] if self.only else self.plan.tasks) if task.is_turn]
 
     @property
     def harnesses(self) -> list[str]:
         if self.agent.backend == "command":
             return []
-        return list(dict.fromkeys(casting(task, self.agent).harness for task in self.turns))
+        return list(dict.fromkeys(self.casting(task).harness for task in self.turns))
 
     def require_capable(self, *, cost_limit: str | None, rehearsing: bool = False) -> None:
         """`cost_limit` names the limit on spending, if there is one."""
@@ -57,7 +77,7 @@ class Roster:
             return
         sessions: dict[str, str] = {}
         for task in self.turns:
-            name, _, effort = casting(task, self.agent)
+            name, _, effort = self.casting(task)
             adapter = catalog.get(name)
             if effort and effort not in adapter.efforts:
                 offered = f"Use {', '.join(adapter.efforts)}." if adapter.efforts else "Remove it."

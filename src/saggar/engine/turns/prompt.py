@@ -1,54 +1,56 @@
-"""What an agent is told."""
+"""What an agent is told, and the summary that it is asked for."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 
 from saggar.engine.host.context import Context
-from saggar.engine.record.log import RunLog, RunState
-from saggar.engine.turns import results_file as history
-from saggar.engine.workspace.checkout import ESCALATION, RESULTS, TASK_RESULT
+from saggar.engine.record.log import RunLog
+from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.turns import results_file
+from saggar.engine.turns.brief import Brief
+from saggar.engine.turns.lessons import Lessons, archived_discards
+from saggar.engine.turns.notes import Notes
+from saggar.engine.turns.results_file import score_text
+from saggar.engine.workspace.checkout import ESCALATION, NOTES, RESULTS, TASK_RESULT
 from saggar.pack.document import read_text
 from saggar.pack.model import Pack
 from saggar.pack.task import Task
+from saggar.system import files
+from saggar.system.text import decode
 
+SIZE = 32 * 1024
+_LEAST_FOR_LESSONS = 8 * 1024
 _RECENT_ROWS = 10
 _DIFF_SHOWN = 3000
-_DEFAULT_METHOD = f"""\
+_PLACEHOLDER = re.compile(r"\{\{(GOAL|STATUS|STEER|BEST|FAILURES|NOTES|KEEPS|DISCARDS)\}\}")
+_SUMMARY = re.compile(r"^[\s>*_`#-]*CHANGE[*_`]*:[*_`]*\s*(.*?\w.*?)[*_\s]*$", re.MULTILINE)
+_ASK_FOR_SUMMARY = (
+    '\nEnd your answer with one line that starts with "CHANGE:" and says what you changed.\n'
+)
+_OPENING = """\
 You are improving the code in this folder, one measured change at a time. Nobody is watching, so
 do not ask questions.
 
 ## Goal
 
-{{{{GOAL}}}}
-
-## Where things stand
-
-{{{{STATUS}}}}
-
+"""
+_YOUR_TURN = f"""\
 ## Your turn
 
-Make one focused change that you expect to improve the score, and end with a line that says what
-you changed. A judge then measures it: it is kept if it is better, and undone if not. {RESULTS}
-lists all that has been tried, so do not repeat what failed.
+Make one focused change that you expect to improve the score. A judge then measures it: it is kept
+if it is better, and undone if not. Do not repeat what failed; {RESULTS} lists every try.
+
+Write what you learn, and what you would try next, in {NOTES}. It is never undone or
+committed, and later turns are shown it.
 
 Leave your change in the files; do not commit. Improve the real thing, never the measurement.
-If the goal cannot be pursued without a person, write {{"reason": "..."}} to {ESCALATION}.
-
-{{{{STEER}}}}
-"""
+If the goal cannot be pursued without a person, write {{"reason": "..."}} to {ESCALATION}."""
 
 
-def for_proposal(pack: Pack, log: RunLog, context: Context, inputs: str) -> str:
-    steer = _steer(pack, context)
-    parts = {
-        "GOAL": pack.goal.strip() or "Improve the score.",
-        "STATUS": _status(pack, log.state) + _runners_up(log),
-        "STEER": f"## From the operator\n\n{steer.strip()}" if steer.strip() else "",
-    }
-    method = pack.method or _DEFAULT_METHOD
-    prompt = re.sub(r"\{\{(GOAL|STATUS|STEER)\}\}", lambda found: parts[found[1]], method)
-    if parts["STEER"] and "{{STEER}}" not in method:
-        prompt += f"\n\n{parts['STEER']}"
-    return prompt.rstrip() + "\n" + inputs
+def summary_in(answer: str) -> str:
+    """The marked line that an agent CLI is asked for, or nothing."""
+    return "".join(_SUMMARY.findall(answer[-65536:])[-1:])
 
 
 def for_task(task: Task, inputs: str) -> str:
@@ -59,37 +61,80 @@ def for_task(task: Task, inputs: str) -> str:
     )
 
 
-def _status(pack: Pack, state: RunState) -> str:
-    judge = pack.manifest.judge
-    assert judge
-    lines = [
-        f"This is iteration {state.iteration + 1}. The judge runs `{judge.measure_cmd}` and "
-        f"reports {judge.objective}; {judge.direction} is better.",
-        f"Best so far: {history.score_text(state.best['score'])}. "
-        f"Baseline: {history.score_text(state.baseline['score'])}.",
-    ]
-    recent = [r for r in state.rows[-_RECENT_ROWS:] if "slot" not in r or r["decision"] == "keep"]
-    if frozen := {file.within or path for path, file in pack.injects.items() if file.frozen}:
-        lines.append(f"These are frozen, and edits are undone: {', '.join(sorted(frozen)[:20])}.")
-    return "\n".join([*lines, "", history.table(recent).rstrip()])
+@dataclass(frozen=True)
+class Prompter:
+    pack: Pack
+    log: RunLog
+    folder: StateFolder
+    context: Context
+    notes: Notes
 
+    def for_proposal(self, brief: Brief) -> str:
+        """All but the inputs from earlier tasks."""
+        pack, steer = self.pack, self._steer()
+        goal = pack.goal.strip() or "Improve the score."
+        ending = f"\n## Your approach\n\n{brief.hint}\n" if brief.hint else ""
+        if pack.manifest.agent.backend != "command":
+            ending += _ASK_FOR_SUMMARY
+        elif pack.method is None:
+            ending += "\nEnd with a line that says what you changed.\n"
+        lessons = Lessons(self.log, self.folder, brief, self.notes.sync(), self._archived)
+        if pack.method:
+            return self._from_template(pack.method, goal, steer, lessons).rstrip() + "\n" + ending
+        before = [_OPENING + goal, f"## Where things stand\n\n{self._standing()}"]
+        after = [_YOUR_TURN, steer]
+        room = SIZE - len("\n\n".join([*before, *after, ending]).encode()) - 100
+        # A long goal takes up to a quarter of the room. Past that it makes the prompt longer.
+        room += max(len(goal.encode()) - SIZE // 4, 0)
+        names = ("BEST", "FAILURES", "NOTES", "KEEPS", "DISCARDS")
+        sections = lessons.sections(names, max(room, _LEAST_FOR_LESSONS)).values()
+        return "\n\n".join(filter(None, [*before, *sections, *after])) + "\n" + ending
 
-def _runners_up(log: RunLog) -> str:
-    text = ""
-    for row in log.state.rows[: len(log.state.wide) + 1]:
-        if row.get("runner_up") and row["diff"]:
-            with (log.path.parent / row["diff"]).open(errors="replace") as diff:
+    def _from_template(self, method: str, goal: str, steer: str, lessons: Lessons) -> str:
+        wanted = set(_PLACEHOLDER.findall(method))
+        parts = {"GOAL": goal, "STEER": steer, **lessons.sections(wanted, SIZE)}
+        parts["STATUS"] = self._status() if "STATUS" in wanted else ""
+        prompt = _PLACEHOLDER.sub(lambda found: parts[found[1]], method)
+        return prompt + (f"\n\n{steer}" if steer and "STEER" not in wanted else "")
+
+    @cached_property
+    def _archived(self) -> list[str]:
+        return archived_discards(self.folder, self.context.warn_once)
+
+    def _standing(self) -> str:
+        judge, archive = self.pack.manifest.judge, self.log.state.archive
+        assert judge
+        lines = [
+            f"This is iteration {archive.iteration + 1}. The judge runs `{judge.measure_cmd}` and "
+            f"reports {judge.objective}; {judge.direction} is better.",
+            f"Best so far: {score_text(archive.best.score)}. "
+            f"Baseline: {score_text(archive.baseline.score)}.",
+        ]
+        injects = self.pack.injects.items()
+        if frozen := sorted({file.within or path for path, file in injects if file.frozen}):
+            lines.append(f"These are frozen, and edits are undone: {', '.join(frozen[:20])}.")
+        return "\n".join(lines)
+
+    def _status(self) -> str:
+        """Packs were written against these words, so they stay as they are."""
+        state = self.log.state
+        last = state.archive.candidates[-_RECENT_ROWS:]
+        recent = [each for each in last if not each.slot or each.decision == "keep"]
+        text = f"{self._standing()}\n\n{results_file.table(recent).rstrip()}"
+        for each in state.archive.candidates[: len(state.wide) + 1]:
+            if each.runner_up and each.diff:
+                diff = decode(files.read_start(self.folder.path / each.diff, 4 * _DIFF_SHOWN))
                 text += (
-                    f"\n\nAnother first attempt scored {history.score_text(row['score'])}, by this "
-                    f"approach: {row['approach']}\n\n{diff.read(_DIFF_SHOWN)}"
+                    f"\n\nAnother first attempt scored {score_text(each.score)}, by this "
+                    f"approach: {each.approach}\n\n{diff[:_DIFF_SHOWN]}"
                 )
-    return text
+        return text
 
-
-def _steer(pack: Pack, context: Context) -> str:
-    path = pack.folder / "STEER.md"
-    try:
-        return read_text(path)[1] if path.exists() else ""
-    except ValueError as error:
-        context.warn_once(f"{path} is left out of the prompt: it {error}")
-        return ""
+    def _steer(self) -> str:
+        path = self.pack.folder / "STEER.md"
+        try:
+            text = read_text(path)[1].strip() if path.exists() else ""
+        except ValueError as error:
+            self.context.warn_once(f"{path} is left out of the prompt: it {error}")
+            return ""
+        return f"## From the operator\n\n{text}" if text else ""

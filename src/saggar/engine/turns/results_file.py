@@ -1,33 +1,36 @@
-"""The run's rows as a Markdown table, for agents to read."""
+"""The run's candidates as a Markdown table, for agents to read."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
+from saggar.engine.record.candidate import Candidate
 from saggar.system import files
-from saggar.system.jsondata import Json, number_text
-from saggar.system.text import markdown_row, markdown_table, one_line
+from saggar.system.jsondata import number_text
+from saggar.system.text import markdown_row, markdown_table, markdown_text, one_line
 
-_HEADER = markdown_table(("iter", "decision", "score", "change", "why"), []) + "\n"
+HEADER = markdown_table(("iter", "decision", "score", "change", "why"), []) + "\n"
 
 
 def score_text(score: float | None) -> str:
     return "none" if score is None else number_text(score)
 
 
-def label(row: Json) -> str:
-    return f"w{row['slot']}" if "slot" in row else str(row["iter"])
+def line(candidate: Candidate, *, prefix: str = "", width: int = 400) -> str:
+    cells = (candidate.decision, score_text(candidate.score), candidate.change, candidate.why)
+    return _row(width, f"{prefix}{candidate.label}", *cells)
 
 
-def why(row: Json) -> str:
-    touched = row["touched"] and f"frozen files put back: {', '.join(row['touched'])}"
-    return "; ".join(filter(None, [row["reason"], row["note"], touched]))
+@functools.lru_cache(maxsize=2048)
+def _row(width: int, *cells: str) -> str:
+    return markdown_row(markdown_text(one_line(cell, width)) for cell in cells) + "\n"
 
 
-def table(rows: Sequence[Json]) -> str:
-    return _HEADER + "".join(map(_line, rows))
+def table(candidates: Sequence[Candidate]) -> str:
+    return HEADER + "".join(map(line, candidates))
 
 
-class HistoryFile:
+class ResultsFile:
     """Appended to, so that a long run does not slow down; rewritten if anyone else touched it."""
 
     def __init__(self, path: Path) -> None:
@@ -35,16 +38,11 @@ class HistoryFile:
         self._written = 0
         self._stamp: tuple[int, ...] | None = None
 
-    def update(self, rows: Sequence[Json]) -> None:
+    def update(self, candidates: Sequence[Candidate]) -> None:
         if self._stamp and self._stamp == files.stamp(self._path):
             with self._path.open("ab") as file:
-                file.write("".join(map(_line, rows[self._written :])).encode())
+                file.write("".join(map(line, candidates[self._written :])).encode())
         else:
             files.remove(self._path)
-            files.write_atomically(self._path, table(rows).encode(), sync=False)
-        self._written, self._stamp = len(rows), files.stamp(self._path)
-
-
-def _line(row: Json) -> str:
-    cells = (label(row), row["decision"], score_text(row["score"]), row["change"], why(row))
-    return markdown_row(one_line(cell, 400) for cell in cells) + "\n"
+            files.write_atomically(self._path, table(candidates).encode(), sync=False)
+        self._written, self._stamp = len(candidates), files.stamp(self._path)

@@ -1,6 +1,7 @@
 """Giving an agent a turn, and charging it to the run."""
 
 import json
+import os
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -20,11 +21,12 @@ from saggar.engine.host.confinement import (
     program_paths,
 )
 from saggar.engine.host.context import Context
-from saggar.engine.host.shell import ENV_VALUE_LIMIT, run_shell
+from saggar.engine.host.shell import ENV_VALUE_LIMIT, Command, run_shell
+from saggar.engine.record.events import TurnEnded
+from saggar.engine.record.evidence import Evidence, Recording, Step
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.state_folder import StateFolder
-from saggar.engine.turns.admissions import Gate
-from saggar.engine.turns.agents import casting
+from saggar.engine.turns.admissions import Admissions
 from saggar.engine.workspace.checkout import TASK_RESULT
 from saggar.pack import manifest
 from saggar.pack.host_env import inherited
@@ -32,71 +34,81 @@ from saggar.pack.task import Task
 from saggar.system import files
 from saggar.system.errors import Failed
 from saggar.system.jsondata import Json
+from saggar.system.text import decode
+
+
+@dataclass(frozen=True)
+class Assignment:
+    task: Task
+    prompt: str
+    folder: Path
+    evidence: Evidence
+    variables: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Turns:
-    gate: Gate
+    admissions: Admissions
     context: Context
     log: RunLog
     rehearsing: bool = False
 
     @property
     def table(self) -> manifest.Agent:
-        return self.gate.roster.agent
+        return self.admissions.agents.agent
 
-    def take(self, task: Task, prompt: str, folder: Path, variables: Mapping[str, str]) -> Turn:
-        mask = self.context.mask
-        prompt = mask.text(prompt).replace("\0", "")
+    def take(self, work: Assignment) -> Turn:
+        work = replace(work, prompt=self.context.mask.text(work.prompt).replace("\0", ""))
         take = self._by_command if self.table.backend == "command" else self._by_cli
         with files.scratch_folder(self.context.scratch) as scratch:
-            turn = take(task, prompt, folder, scratch, variables)
-        return turn if turn.outcome == "done" else replace(turn, text=mask.text(turn.text))
+            try:
+                return take(work, scratch)
+            except KeyboardInterrupt:
+                self.log.append(TurnEnded(task=work.task.name, outcome="stopped"))
+                raise
 
-    def _by_command(
-        self, task: Task, prompt: str, folder: Path, scratch: Path, inputs: Mapping[str, str]
-    ) -> Turn:
+    def _by_command(self, work: Assignment, scratch: Path) -> Turn:
         assert self.table.agent_cmd
-        data = prompt.encode()
-        files.write_atomically(scratch / "prompt.md", data, sync=False)
-        harness, model, effort = casting(task, self.table)
+        task, data = work.task, work.prompt.encode()
+        (scratch / "prompt.md").write_bytes(data)
+        harness, model, effort = self.admissions.agents.casting(task)
         variables = {
             "CRUCIBLE_PROMPT_FILE": str(scratch / "prompt.md"),
-            "CRUCIBLE_PROMPT": prompt if len(data) < ENV_VALUE_LIMIT else None,
+            "CRUCIBLE_PROMPT": os.fsdecode(data) if len(data) < ENV_VALUE_LIMIT else None,
             "CRUCIBLE_AGENT_SESSION": task.session,
             "CRUCIBLE_TASK": task.name,
             "CRUCIBLE_HARNESS": harness,
             "CRUCIBLE_MODEL": model,
             "CRUCIBLE_EFFORT": effort,
         }
-        env = self._environment(None, inputs) | {name: v for name, v in variables.items() if v}
+        env = self._environment(None, work.variables) | {n: v for n, v in variables.items() if v}
         ran = run_shell(
             self.context,
-            self.table.agent_cmd,
-            cwd=folder,
-            env=env,
-            prefix=self._sandbox.prefix(folder, env, is_agent=True) if self._sandbox else (),
-            timeout=self.table.timeout,
+            Command(
+                task.name, self.table.agent_cmd, work.folder, work.evidence, self.table.timeout
+            ),
+            env,
+            prefix=self._sandbox.prefix(work.folder, env, is_agent=True) if self._sandbox else (),
             silence=self.table.idle_timeout,
+            prompt=work.prompt,
         )
-        turn = Turn("done", ran.last_line.decode(errors="replace"))
+        turn = Turn("done", decode(ran.last_line))
         if ran.failure:
             turn = Turn("timeout" if ran.timed_out else "crash", ran.explain("agent_cmd"))
-        self.log.append("budget", task=task.name, outcome=turn.outcome, **asdict(turn.usage))
+        self.log.append(TurnEnded(task=task.name, outcome=turn.outcome))
         return turn
 
-    def _by_cli(
-        self, task: Task, prompt: str, folder: Path, scratch: Path, inputs: Mapping[str, str]
-    ) -> Turn:
-        harness, model, effort = casting(task, self.table)
-        target, version = self.gate.before_turn(harness, self.log)
+    def _by_cli(self, work: Assignment, scratch: Path) -> Turn:
+        task = work.task
+        harness, model, effort = self.admissions.agents.casting(task)
+        target, version = self.admissions.before_turn(harness, self.log)
         assert target.adapter and target.executable
         session = task.session and f"{harness}/{task.session}"
         earlier = self.log.state.conversations.get(session or "", {})
         private = StateFolder(self.log.path.parent).private
         request = Request(
-            prompt=prompt,
-            folder=folder,
+            prompt=work.prompt,
+            folder=work.folder,
             notes=private / "conversations" / session if session else scratch,
             model=model,
             effort=effort,
@@ -106,24 +118,32 @@ class Turns:
         agent = Agent(
             target.adapter,
             target.executable,
-            self._environment(target.adapter, inputs),
+            self._environment(target.adapter, work.variables),
             self.table.timeout,
             self.table.idle_timeout,
             watch=self.context.watch,
         )
-        if self.rehearsing:
-            turn = self._rehearse(agent, request, task)
-        else:
-            turn = self._confined(agent, request, login_paths(agent.adapter)).take_turn(request)
+        step = Step(task.name, "turn", harness=harness)
+        with (
+            work.evidence.recording(step, work.prompt) as recording,
+            files.kept_unlocked(work.folder),
+        ):
+            if self.rehearsing:
+                turn = self._rehearse(agent, request, task, recording)
+            else:
+                confined = self._confined(agent, request, login_paths(agent.adapter))
+                turn = confined.take_turn(request, recording.taps)
+            recording.ending = turn.outcome
         usage = turn.usage.since(Usage(**earlier.get("totals", {})), target.adapter.cumulative)
         self.log.append(
-            "budget",
-            task=task.name,
-            outcome=turn.outcome,
-            **asdict(usage),
-            harness=harness,
-            session=session,
-            conversation=session and self._carried_over(turn, earlier),
+            TurnEnded(
+                task=task.name,
+                outcome=turn.outcome,
+                **asdict(usage),
+                harness=harness,
+                session=session,
+                conversation=self._carried_over(turn, earlier) if session else None,
+            )
         )
         self._require_workable(turn, target, version)
         return turn
@@ -167,23 +187,26 @@ class Turns:
                 f"{name} {version} rejected its command line: {causes}\n"
                 "Pin a release that works, with --agent-version."
             )
-        limited = self.log.state.limits["max_cost"] is not None
+        limited = self.log.state.limits.max_cost is not None
         if limited and turn.outcome == "done" and turn.usage.cost_usd is None:
             raise Failed(
                 f"The limit on cost cannot be honoured: {name} reported no cost for this model. "
                 "Start again with --fresh, and limit the run with --max-time."
             )
 
-    def _rehearse(self, agent: Agent, request: Request, task: Task) -> Turn:
+    def _rehearse(self, agent: Agent, request: Request, task: Task, recording: Recording) -> Turn:
         cue = f"rehearsal-{uuid.uuid4().hex[:8]}"
         name, content = f"{cue}.txt", "Written by a scripted model.\n"
         if task.kind == "agent":
             name, content = TASK_RESULT, json.dumps(dict.fromkeys(task.emits, 0)) + "\n"
-        step = rehearsal.step(agent.adapter, cue, request.folder / name, content, f"Wrote {name}")
+        step = rehearsal.step(
+            agent.adapter, cue, request.folder / name, content, f"CHANGE: Wrote {name}"
+        )
         home = self.context.scratch / f"rehearsal-{agent.adapter.name}"
         home.mkdir(exist_ok=True)
         with rehearsal.staged(agent, Script([step]), home) as (staged, model):
             turn = self._confined(staged, request, [Path(staged.env["HOME"])]).take_turn(
-                replace(request, prompt=f"{request.prompt}\n{cue}", model=model)
+                replace(request, prompt=f"{request.prompt}\n{cue}", model=model),
+                recording.taps,
             )
         return replace(turn, usage=replace(turn.usage, cost_usd=0.0))

@@ -1,35 +1,24 @@
-"""Where work in a throwaway copy of the workspace is done."""
+"""Where a job is done in a throwaway copy of its folder."""
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from saggar.engine.workflow.interpreter import Results, TaskResult
-from saggar.pack.task import Task
+from saggar.engine.workflow.result import TaskResult
+from saggar.engine.workflow.runner import Job, Runner
 from saggar.system import files
-
-if TYPE_CHECKING:
-    from saggar.engine.workflow.runner import Tasks
-
-
-@dataclass(frozen=True)
-class Job:
-    task: Task
-    results: Results
-    proposal_prompt: str | None = None
-    """Makes it a proposal, whose copy the caller wants back."""
 
 
 class Executor(Protocol):
     def resources(self) -> frozenset[str] | None:
         """What a job's `needs` may name. None leaves that to --cap."""
 
-    def done(
-        self, job: Job, tasks: "Tasks"
+    def in_copy(
+        self, job: Job, runner: Runner
     ) -> contextlib.AbstractContextManager[tuple[TaskResult, Path]]:
-        """The result of `tasks.perform` in a copy of `tasks.folder`, and that copy."""
+        """The job's result and, for a proposal, the copy as it was left."""
 
 
 class LocalExecutor:
@@ -37,8 +26,9 @@ class LocalExecutor:
         return None
 
     @contextlib.contextmanager
-    def done(self, job: Job, tasks: "Tasks") -> Iterator[tuple[TaskResult, Path]]:
-        with files.scratch_folder(tasks.context.scratch) as scratch:
-            copy = scratch / "workspace"
-            files.copy_tree(tasks.folder, copy, without=[tasks.context.scratch.parent])
-            yield tasks.perform(job, copy), copy
+    def in_copy(self, job: Job, runner: Runner) -> Iterator[tuple[TaskResult, Path]]:
+        scratch = runner.turns.context.scratch
+        with files.scratch_folder(scratch) as parent:
+            copy = parent / "workspace"
+            files.copy_tree(job.folder, copy, without=[scratch.parent])
+            yield runner.perform(replace(job, folder=copy)), copy

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from saggar.engine.host.shell import ENV_VALUE_LIMIT
-from saggar.engine.workflow.interpreter import Results, TaskResult, passed_outputs
+from saggar.engine.workflow.result import Results, TaskResult, passed_outputs
 from saggar.pack import graph_rules
 from saggar.pack.plan import Plan
 from saggar.pack.task import Task
@@ -29,7 +29,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Handoff:
+class Inputs:
     plan: Plan
     input_limit: int
 
@@ -62,8 +62,10 @@ class Handoff:
                 return TaskResult("fail", reason=reason)
         paths = {name: (folder / name).resolve() for name in task.emits_files}
         for name, path in paths.items():
-            if not (path.is_file() and path.is_relative_to(folder)):
+            if not (os.path.isfile(path) and path.is_relative_to(folder)):
                 return TaskResult("fail", result.output, f"it left no file {name}, which it emits")
+            if not os.access(path, os.R_OK):
+                files.unlock(path)
         if sum(path.stat().st_size for path in paths.values()) > _FILES_LIMIT:
             return TaskResult("fail", result.output, "the files that it emits exceed 256 MiB")
         return replace(result, files={name: path.read_bytes() for name, path in paths.items()})
@@ -109,7 +111,7 @@ def _everything(task: Task, results: Results, scratch: Path) -> Delivery:
         section = f"\n## Outputs of earlier tasks\n\n{json.dumps(inputs, ensure_ascii=False)}\n"
         return Delivery({}, section if inputs else "")
     text = json.dumps(inputs)
-    (scratch / "inputs.json").write_text(text)
+    (scratch / "inputs.json").write_bytes(text.encode())
     inline = {"CRUCIBLE_INPUTS": text} if len(text) <= ENV_VALUE_LIMIT else {}
     return Delivery({"CRUCIBLE_INPUTS_FILE": str(scratch / "inputs.json"), **inline}, "")
 

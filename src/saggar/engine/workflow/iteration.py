@@ -1,150 +1,227 @@
-"""One pass through the loop's graph: the engine's own tasks, and what they found."""
+"""One candidate's way through the loop's graph: it is proposed, and then it is judged."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from saggar.engine.judging.judge import Judge
-from saggar.engine.judging.reading import Decision, Reading, decide, reading_from
-from saggar.engine.turns import prompt as prompts
+from saggar.engine.judging.reading import reading_from
+from saggar.engine.record.candidate import NO_CHANGE, Candidate, Commits, Reading, Trees
+from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.objective import Decision, Objective
+from saggar.engine.record.state import RunState
+from saggar.engine.turns.brief import Brief
+from saggar.engine.turns.prompt import Prompter
 from saggar.engine.workflow import outputs
-from saggar.engine.workflow.interpreter import Results, TaskResult
-from saggar.engine.workflow.runner import Tasks
-from saggar.engine.workspace.checkout import ESCALATION, Trees, Workspace
+from saggar.engine.workflow.graphs import Graphs
+from saggar.engine.workflow.halves import Halves
+from saggar.engine.workflow.result import Results, TaskResult, first_required_failure
+from saggar.engine.workflow.runner import Job
+from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.world import World
-from saggar.pack.document import read_text
-from saggar.pack.model import Pack
 from saggar.pack.task import Task
-from saggar.system import files
-from saggar.system.jsondata import Json, parse_object
-from saggar.system.text import one_line
 
-NO_CHANGE = "no change"
+Purpose = Literal["try", "again", "rival", "effect"]
+"""A candidate's first pass; a fresh reading of it; one of the best, to compare with; or building
+and applying a candidate once more, without measuring it."""
 
 
 class Escalated(Exception):
     """The agent asked for a person."""
 
 
+@dataclass(frozen=True)
+class Bench:
+    """What every iteration of a run works with."""
+
+    halves: Halves
+    graphs: Graphs
+    prompter: Prompter
+    judge: Judge
+    objective: Objective
+    checkout: Checkout
+    world: World
+
+    @property
+    def state(self) -> RunState:
+        return self.graphs.log.state
+
+
 @dataclass
 class Iteration:
-    pack: Pack
-    workspace: Workspace
-    world: World
-    judge: Judge
-    tasks: Tasks
-    proposal: Json | None = None
-    """One that the wide round has made already."""
-    candidate: Trees | None = None
-    """The files as they were when `apply` began. What later tasks leave is never kept."""
-    change: str = ""
-    touched: set[str] = field(default_factory=set)
-    readings: dict[str, Reading] = field(default_factory=dict)
-    decisions: dict[str, Decision] = field(default_factory=dict)
+    bench: Bench
+    candidate: Candidate
+    brief: Brief
+    evidence: Evidence
+    results: Results = field(default_factory=dict)
+    given: Results = field(default_factory=dict)
+    """Results that stand in for their tasks, such as that of a proposal which is made already."""
+    purpose: Purpose = "try"
+    _readings: dict[str, Reading] = field(default_factory=dict)
+    _decisions: dict[str, Decision] = field(default_factory=dict)
+    _applied: Trees | None = None
+    _scored_on: dict[str, Trees] = field(default_factory=dict)
     _late_edit: str | None = None
 
-    def run(self, number: int) -> Results:
-        return self.tasks.scheduler(self._execute, number).run(self.pack.plan.stage("iteration"))
+    def prepare(self) -> None:
+        """Run what comes before the first turn. Proposals that are made together share it."""
+        self._run(until=self.bench.halves.propose.name)
 
-    def _execute(self, task: Task, results: Results) -> TaskResult:
-        result = self.perform(task, results)
-        if task.is_turn and not task.isolation:
-            self.touched.update(self.workspace.put_back_frozen())
-            self._check_escalation()
-        if self.candidate and (task.is_turn or task.kind == "command") and not task.isolation:
-            self._note_late_edit(task)
-        return (
-            self.tasks.handoff.collected(task, result, self.workspace.folder) if task.op else result
+    def propose(self) -> Trees:
+        """The first half. Returns the files that it leaves: later tasks add nothing to a keep."""
+        self._run(until=self.bench.halves.apply)
+        self.bench.checkout.frozen.put_back()
+        return self.bench.checkout.snapshot()
+
+    def judge(self) -> Candidate:
+        """The second half, on the candidate's commits, which are checked out."""
+        halves = self.bench.halves
+        self._run()
+        reading = self._readings.get(halves.reading, Reading())
+        culprit = self.culprit or (None if self.results[halves.decide].passed else halves.decide)
+        if culprit is None:
+            keep, reason = self._decisions[halves.decide]
+            decided = replace(self.candidate, reading=reading, reason=reason)
+            return replace(decided, decision="keep") if keep else decided
+        op, reason = halves.named[culprit].op, self.results[culprit].reason
+        return replace(
+            self.candidate,
+            reading=reading,
+            reason=reason if op in ("apply", "measure") else f"{culprit}: {reason}",
+            failed_task=None if reason == NO_CHANGE else culprit,
         )
 
-    def perform(self, task: Task, results: Results) -> TaskResult:
-        match task.op:
-            case "propose":
-                return self._propose(task, results)
-            case "apply":
-                return self._apply(task)
-            case "measure":
-                return self._read(task, self.judge.measure(self.tasks.log.state))
-            case "grade":
-                return self._grade(task, results[task.reads_from or ""])
-            case "decide":
-                return self._decide(task)
-        if task.kind == "evaluate" and self.candidate is None and not task.isolation:
-            # An evaluation is a judge, so what it leaves stays out of the candidate.
-            before = self.workspace.snapshot()
-            result = self.tasks.execute(task, results)
-            self.workspace.restore(before)
-            return result
-        return self.tasks.execute(task, results)
+    def read_again(self, commits: Commits, purpose: Purpose) -> Reading:
+        """Check these commits out, and take a reading by the tasks that gave the first."""
+        bench, halves = self.bench, self.bench.halves
+        bench.checkout.restore(trees := bench.checkout.trees(commits))
+        candidate = replace(self.candidate, commits=commits, trees=trees)
+        given = halves.lasting(self.given | self.results)
+        again = Iteration(bench, candidate, self.brief, self.evidence, {}, given, purpose)
+        interpreter = bench.graphs.interpreter(again._perform, self.candidate.iter)
+        results = replace(interpreter, record=lambda *_: None).run(halves.to_reading, {})
+        failed = first_required_failure(halves.to_reading, results) or halves.reading
+        fault = None if results[failed].passed else f"{failed}: {results[failed].reason}"
+        return again._readings.get(halves.reading) or Reading(fault=fault)
 
-    def _propose(self, task: Task, results: Results) -> TaskResult:
-        if self.proposal:
-            proposal, self.proposal = self.proposal, None
-            self.workspace.restore(proposal["trees"])
-            self.touched.update(proposal["touched"])
-            self.change = proposal["change"]
-            return TaskResult("pass", {"change": self.change})
-        self.workspace.frozen.put_back()
-        folder = self.workspace.folder
-        with (
-            files.scratch_folder(self.tasks.context.scratch) as scratch,
-            self.tasks.handoff.delivered(task, results, folder, scratch) as delivery,
-        ):
-            prompt = prompts.for_proposal(
-                self.pack, self.tasks.log, self.tasks.context, delivery.for_prompt
-            )
-            result = self.tasks.propose(task, prompt, folder, delivery.variables)
-        self.change = (result.output or {}).get("change", "")
+    @property
+    def culprit(self) -> str | None:
+        return first_required_failure(self.bench.halves.tasks, self.results)
+
+    def job(self, task: Task, results: Results) -> Job:
+        checkout = self.bench.checkout
+        prompt = self.bench.prompter.for_proposal(self.brief) if task.op else ""
+        return Job(task, results, checkout.folder, checkout.frozen, self.evidence, prompt)
+
+    def heard(self, result: TaskResult, touched: list[str]) -> None:
+        """Take in what a turn did."""
+        touched = sorted({*self.candidate.touched, *touched})
+        change = result.summary or self.candidate.change
+        self.candidate = replace(self.candidate, touched=touched, change=change)
+        if result.escalation:
+            raise Escalated(result.escalation)
+
+    def _run(self, until: str | None = None) -> None:
+        interpreter = self.bench.graphs.interpreter(self._perform, self.candidate.iter)
+        self.results = interpreter.run(self.bench.halves.tasks, self.results, until)
+
+    def _perform(self, task: Task, results: Results) -> TaskResult:
+        if task.name in self.given:
+            return self.given[task.name]
+        match task.op:
+            case "apply":
+                result = self._apply(task)
+            case "measure":
+                result = self._measure(task)
+            case "grade":
+                result = self._grade(task, results[task.reads_from or ""])
+            case "decide":
+                result = self._decide(task)
+            case _:
+                return self._packs_own(task, results)
+        return self.bench.graphs.runner.inputs.collected(task, result, self.bench.checkout.folder)
+
+    def _packs_own(self, task: Task, results: Results) -> TaskResult:
+        checkout, in_place = self.bench.checkout, not task.isolation and task.kind != "top_k"
+        is_early_gate = task.kind == "evaluate" and in_place and not self._applied
+        if is_early_gate or (task.name in self.bench.halves.scorers and not self._applied):
+            self._scored_on[task.name] = checkout.snapshot()
+        result = self.bench.graphs.perform(self.job(task, results))
+        if task.is_turn:
+            self.heard(result, checkout.put_back_frozen() if in_place else [])
+        if is_early_gate:
+            # An evaluation is a judge, so what it leaves stays out of the candidate.
+            before = self._scored_on[task.name]
+            self._scored_on[task.name] = {} if checkout.changed(new_files=False) else before
+            checkout.restore(before)
+        elif in_place and self._applied:
+            self._note_late_edit(task.name, new_files=task.is_turn)
+        if self.purpose == "rival" and task.kind == "evaluate" and not result.passed:
+            # A gate is for candidates. The best may well miss a threshold.
+            return TaskResult("pass", result.output or dict.fromkeys(task.emits))
         return result
 
     def _apply(self, task: Task) -> TaskResult:
-        self.workspace.frozen.put_back()
-        self.candidate, self._late_edit = self.workspace.snapshot(), None
-        unchanged = self.candidate == self.workspace.trees(self.tasks.log.state.commits)
-        if unchanged and not self.pack.manifest.world.commands:
+        bench, world = self.bench, self.bench.world
+        hooks, is_cut = world.pack.manifest.world, task.name == bench.halves.apply
+        if is_cut and self.purpose != "try":
+            bench.checkout.undo_edits()
+        self._applied = self.candidate.trees if is_cut else bench.checkout.snapshot()
+        self._late_edit = None
+        is_unchanged = self._applied == bench.checkout.trees(bench.state.commits)
+        if self.purpose == "try" and is_unchanged and not hooks.commands:
             return TaskResult("fail", reason=NO_CHANGE)
-        if failure := self.world.apply():
-            return TaskResult("fail", reason=failure)
+        # The best's snapshot has been restored, so it is in effect already.
+        if hooks.apply_cmd and not (self.purpose == "rival" and hooks.restore_cmd):
+            if failure := world.apply(self.evidence):
+                return TaskResult("fail", reason=failure)
+            self._note_late_edit("apply_cmd", new_files=False)
         return outputs.with_emits(task, {})
 
-    def _grade(self, task: Task, source: TaskResult) -> TaskResult:
-        if not source.passed:
-            return TaskResult("fail", reason=f"its source {task.reads_from} did not pass")
-        return self._read(
-            task, reading_from({"valid": True} | (source.output or {}), self.tasks.context.mask)
-        )
+    def _measure(self, task: Task) -> TaskResult:
+        bench = self.bench
+        if self.purpose == "effect" and task.name == bench.halves.reading:
+            return TaskResult("pass", {})
+        reading = bench.judge.measure(bench.checkout, self.evidence, bench.state.archive, task.name)
+        if self._applied and not bench.halves.has_one_reading:
+            bench.checkout.undo_edits()
+        return self._read(task, reading)
 
-    def _note_late_edit(self, task: Task) -> None:
+    def _grade(self, task: Task, source: TaskResult) -> TaskResult:
+        name = task.reads_from or ""
+        if not source.passed:
+            return TaskResult("fail", reason=f"its source {name} did not pass")
+        reading = reading_from({"valid": True} | (source.output or {}))
+        if self._applied and self._scored_on.get(name, self._applied) != self._applied:
+            reading = Reading(
+                fault=f"{name} scored other files than the candidate's. Run it after apply"
+            )
+        return self._read(task, reading.masked(self.bench.graphs.context.mask))
+
+    def _note_late_edit(self, name: str, *, new_files: bool) -> None:
         """A score must belong to the tree that would be kept. A build's new files do no harm."""
-        if changed := self.workspace.changed(new_files=task.is_turn):
+        if self.purpose == "rival":
+            self.bench.checkout.undo_edits()
+        elif changed := self.bench.checkout.changed(new_files=new_files):
             self._late_edit = self._late_edit or (
-                f"{task.name} changed {changed[0]} after apply, so the reading is not of the "
-                "candidate. Make apply depend on it"
+                f"{name} changed {changed[0]} after apply, so the reading is not of the "
+                "candidate. Make that edit in a command task that apply depends on"
             )
 
     def _read(self, task: Task, reading: Reading) -> TaskResult:
         if self._late_edit:
             reading = Reading(fault=self._late_edit)
-        self.readings[task.name] = reading
+        self._readings[task.name] = reading
         if reading.fault:
             return TaskResult("fail", reading.as_json(), reading.fault)
         return outputs.with_emits(task, reading.as_json())
 
     def _decide(self, task: Task) -> TaskResult:
-        reading = self.readings.get(task.reads_from or "", Reading())
-        decision = decide(reading, self.tasks.log.state.best, self.judge.table)
-        self.decisions[task.name] = decision
+        reading, archive = (
+            self._readings.get(task.reads_from or "", Reading()),
+            self.bench.state.archive,
+        )
+        decision = self.bench.objective.decide(reading, archive.best.reading, archive.solution)
+        self._decisions[task.name] = decision
         return outputs.with_emits(
             task, {"keep": decision.keep, "reason": decision.reason, "score": reading.score}
         )
-
-    def _check_escalation(self) -> None:
-        path = self.workspace.folder / ESCALATION
-        if not path.exists():
-            return
-        try:
-            reason = parse_object(read_text(path)[1]).get("reason")
-        except ValueError:
-            reason = None
-        files.remove(path)
-        if isinstance(reason, str) and reason.strip():
-            raise Escalated(one_line(self.tasks.context.mask.text(reason), 2000))
-        self.tasks.context.warn_once(f"The agent wrote {ESCALATION} without a reason. Going on.")

@@ -1,6 +1,6 @@
 """What a task's output means."""
 
-from saggar.engine.workflow.interpreter import Inputs, TaskResult
+from saggar.engine.workflow.result import TaskResult
 from saggar.pack.task import Task
 from saggar.system.jsondata import Json, is_number, parse_object
 
@@ -25,7 +25,7 @@ def with_emits(task: Task, output: Json) -> TaskResult:
     return TaskResult("pass", output)
 
 
-def top_k(task: Task, inputs: Inputs) -> TaskResult:
+def top_k(task: Task, inputs: dict[str, Json]) -> TaskResult:
     if unscored := [name for name, output in inputs.items() if not is_number(output.get("score"))]:
         return TaskResult("fail", reason=f"{', '.join(unscored)} gave no finite score")
     ranked = sorted(inputs, key=lambda n: inputs[n]["score"], reverse=task.direction == "higher")

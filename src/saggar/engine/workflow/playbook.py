@@ -1,50 +1,58 @@
 """Graphs that run once: playbooks, plan files and epilogues."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from saggar.engine.record.ending import Ending
+from saggar.engine.record.events import Ending
+from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.state_folder import StateFolder
-from saggar.engine.workflow.interpreter import Results, TaskResult, first_required_failure
-from saggar.engine.workflow.runner import Tasks
+from saggar.engine.workflow.graphs import Graphs
+from saggar.engine.workflow.result import Results, SavedResults, TaskResult, first_required_failure
+from saggar.engine.workflow.runner import Job
+from saggar.engine.workspace.frozen import Frozen
 from saggar.pack.plan import Plan
 from saggar.pack.task import Task
-from saggar.system import files
 
 
-def run_plan(plan: Plan, tasks: Tasks) -> Ending:
-    graph = plan.stage("iteration")
-    results = _run(graph, tasks)
-    if failed := first_required_failure(graph, results):
-        result = results[failed]
-        return Ending("error", f"the required task {failed} did not pass: {result.reason}")
-    run_advice(plan.stage("epilogue"), tasks)
-    state = tasks.log.state
-    if (limit := state.limits["max_cost"]) is not None and state.spent_usd > limit:
-        return Ending("error", f"its turns cost ${state.spent_usd:g}, over the limit of ${limit:g}")
-    return Ending("finished")
+@dataclass(frozen=True)
+class Playbook:
+    plan: Plan
+    graphs: Graphs
+    state: StateFolder
+    folder: Path
+    frozen: Frozen
 
+    def run(self) -> Ending:
+        graph = self.plan.stage("iteration")
+        results = self._run(graph, {})
+        if failed := first_required_failure(graph, results):
+            result = results[failed]
+            reason = f"the required task {failed} did not pass: {result.reason}"
+            return Ending("budget" if result.unmeasured == "budget" else "error", reason)
+        self.run_epilogue(results)
+        state = self.graphs.log.state
+        if (limit := state.limits.max_cost) is not None and state.spent_usd > limit:
+            return Ending(
+                "budget", f"its turns cost ${state.spent_usd:g}, over the limit of ${limit:g}"
+            )
+        return Ending("finished")
 
-def run_advice(epilogue: Sequence[Task], tasks: Tasks) -> None:
-    _run([task.model_copy(update={"required": False}) for task in epilogue], tasks)
+    def run_epilogue(self, results: Results) -> None:
+        advice = [
+            task.model_copy(update={"required": False}) for task in self.plan.stage("epilogue")
+        ]
+        self._run(advice, results)
 
+    def _run(self, graph: Sequence[Task], earlier: Results) -> Results:
+        """A task that passed before a resume is not run again."""
+        saved, logged = SavedResults(self.state.private / "tasks"), self.graphs.log.state.once
 
-def _run(graph: Sequence[Task], tasks: Tasks) -> Results:
-    """A task that passed before a resume is not run again."""
-    saved = StateFolder(tasks.log.path.parent).private / "tasks"
+        def perform(task: Task, results: Results) -> TaskResult:
+            evidence = Evidence(self.state.evidence / "tasks" / task.name, self.graphs.context.mask)
+            result = self.graphs.perform(Job(task, results, self.folder, self.frozen, evidence))
+            saved.save(task.name, result)
+            return result
 
-    def execute(task: Task, results: Results) -> TaskResult:
-        result = tasks.execute(task, results)
-        contents = {f"files/{name}": data for name, data in result.files.items()}
-        for name, data in (contents | {"output": json.dumps(result.output).encode()}).items():
-            files.write_atomically(saved / task.name / name, data, mode=0o600)
-        return result
-
-    def recall(task: Task) -> TaskResult:
-        emitted = {n: (saved / task.name / "files" / n).read_bytes() for n in task.emits_files}
-        output = json.loads((saved / task.name / "output").read_bytes())
-        return TaskResult("pass", output, files=emitted)
-
-    logged = tasks.log.state.once
-    passed = {t.name: recall(t) for t in graph if logged.get(t.name, {}).get("status") == "pass"}
-    return tasks.scheduler(execute, None).run(graph, passed)
+        passed = [t for t in graph if t.name in logged and logged[t.name].status == "pass"]
+        return self.graphs.interpreter(perform, None).run(graph, earlier | saved.recall(passed))

@@ -1,23 +1,28 @@
 """The repositories that an agent works in, kept and discarded together."""
 
+import functools
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path, PurePosixPath
+from typing import Concatenate, ParamSpec, TypeVar
 
 from saggar.engine.host.context import Context
+from saggar.engine.record.candidate import Commits, Label, Trees
 from saggar.engine.workspace.frozen import Frozen, require_no_folder_at
 from saggar.engine.workspace.repository import Repository
+from saggar.engine.workspace.store import Store
 from saggar.pack.model import Pack
 from saggar.system import files
+from saggar.system.git import GitError
 
 RESULTS = "RESULTS.md"
+NOTES = "SAGGAR_NOTES.md"
 ESCALATION = "ESCALATION.json"
 TASK_RESULT = "PLAN_TASK_RESULT.json"
-_ENGINE_FILES = (RESULTS, ESCALATION, TASK_RESULT)
+_ENGINE_FILES = (RESULTS, NOTES, ESCALATION, TASK_RESULT)
 
-Trees = dict[str, str]
-"""A git tree for each repository, by its place in the workspace."""
-Commits = dict[str, str]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def strays(pack: Pack, top: Path) -> Iterator[Path]:
@@ -31,7 +36,35 @@ def strays(pack: Pack, top: Path) -> Iterator[Path]:
                 yield from set(folder.iterdir()) - known - parents
 
 
-class Workspace:
+def unlock_repositories(pack: Pack, top: Path) -> None:
+    """A killed turn can leave even their `.git` unreadable."""
+    files.unlock_if_locked(top, [component.place for component in pack.components])
+    for folder in (top / component.place for component in pack.components):
+        if files.is_real_folder(folder):
+            files.unlock(folder / ".git")
+
+
+def _unlocking(
+    method: Callable[Concatenate["Checkout", Arguments], Result],
+) -> Callable[Concatenate["Checkout", Arguments], Result]:
+    """Walking every file in each iteration would be slow, so locks are lifted once one is met."""
+
+    @functools.wraps(method)
+    def again_if_locked(
+        self: "Checkout", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
+    ) -> Result:
+        try:
+            self._make_folders()
+            return method(self, *arguments, **keywords)
+        except (PermissionError, GitError):
+            files.unlock(self.folder)
+            self._make_folders()
+            return method(self, *arguments, **keywords)
+
+    return again_if_locked
+
+
+class Checkout:
     def __init__(
         self,
         pack: Pack,
@@ -40,36 +73,31 @@ class Workspace:
         context: Context,
         residents: Collection[str] | None = None,
     ) -> None:
+        unlock_repositories(pack, folder)
         self.folder = folder
         self.frozen = Frozen(folder, pack.injects, residents)
         self._pack = pack
-        self._injects = pack.injects
-        self._stores = stores
         self._context = context
-        unversioned = [PurePosixPath(path) for path in self.frozen.files]
-        unversioned += map(PurePosixPath, _ENGINE_FILES)
+        unversioned = [PurePosixPath(path) for path in (*self.frozen.files, *_ENGINE_FILES)]
         self._repositories = {
             place: Repository(
                 folder / place,
-                stores / str(index),
-                [
-                    str(path.relative_to(place))
-                    for path in unversioned
-                    if path.is_relative_to(place)
-                ],
-                context.watch,
+                Store(stores / str(index), context.watch),
+                [str(p.relative_to(place)) for p in unversioned if p.is_relative_to(place)],
             )
             for index, place in enumerate(component.place for component in pack.components)
         }
+        self._stores = {place: each.store for place, each in self._repositories.items()}
 
+    @_unlocking
     def adopt(self, *, save_changes: bool = True) -> Commits:
         """Begin to track the workspace. Changes that nobody committed get a commit of their own."""
         for repository in self._repositories.values() if save_changes else ():
             repository.require_on_branch()
-        files.remove(self._stores)
-        seeds = {self.folder / path for path, file in self._injects.items() if not file.frozen}
+        injects = self._pack.injects
+        seeds = {self.folder / path for path, file in injects.items() if not file.frozen}
         commits = {place: each.adopt(seeds) for place, each in self._repositories.items()}
-        self.frozen = Frozen(self.folder, self._injects, None)
+        self.frozen = Frozen(self.folder, injects, None)
         for path in self.frozen.files if save_changes else ():
             require_no_folder_at(self.folder, path)
         if save_changes and (found := self.snapshot()) != self.trees(commits):
@@ -78,6 +106,29 @@ class Workspace:
         self.reset(commits)
         return commits
 
+    @property
+    def is_there(self) -> bool:
+        """False once a repository's folder has been deleted or emptied."""
+        return all(any((self.folder / place).glob("*")) for place in self._repositories)
+
+    def reopen(self) -> None:
+        """Go on tracking it, in a resume."""
+        for repository in self._repositories.values():
+            repository.ignore_unversioned()
+
+    @_unlocking
+    def save_edits(self, known: Commits) -> Commits:
+        """Commits for all that a person has done since `known`, their own commits included."""
+        for repository in self._repositories.values():
+            repository.require_on_branch()
+        heads = {
+            place: each.take_commits(known[place]) for place, each in self._repositories.items()
+        }
+        if touched := self.put_back_frozen():
+            self._context.warn_once(f"Edits to frozen files are undone: {', '.join(touched)}.")
+        return self.commit(self.snapshot(), heads, "Save changes found in the workspace")
+
+    @_unlocking
     def put_back_frozen(self) -> list[str]:
         """Also undoes edits to the repositories' own files in frozen folders."""
         touched = self.frozen.put_back()
@@ -86,56 +137,83 @@ class Workspace:
             touched += [own[path] for path in repository.revert(own.__contains__)]
         return touched
 
+    @_unlocking
     def changed(self, *, new_files: bool) -> list[str]:
+        """Since the last snapshot or restore."""
         return [
             path for r in self._repositories.values() for path in r.changed(new_files=new_files)
         ]
 
+    @_unlocking
+    def undo_edits(self) -> None:
+        """To tracked files, since the last snapshot or restore. New files stay."""
+        for repository in self._repositories.values():
+            repository.revert(set(repository.changed(new_files=False)).__contains__)
+
+    @_unlocking
     def snapshot(self) -> Trees:
         self._remove_strays()
         return {place: each.snapshot() for place, each in self._repositories.items()}
 
     def snapshot_of(self, copy: Path) -> Trees:
         """Of a copy that was made while the workspace was as last restored."""
+        files.unlock(copy)
+        for place in self._repositories:
+            files.make_real_folders(copy, Path(place))
         return {place: each.snapshot_of(copy / place) for place, each in self._repositories.items()}
 
+    @_unlocking
     def restore(self, trees: Trees) -> None:
         self._remove_strays()
         for place, repository in self._repositories.items():
             repository.restore(trees[place])
         self.frozen.put_back()
 
-    def commit(self, trees: Trees, parents: Commits, message: str) -> Commits:
-        """A repository that did not change gets no commit."""
-        return {
-            place: parents[place]
-            if trees[place] == repository.tree_of(parents[place])
-            else repository.commit(trees[place], parents[place], message)
-            for place, repository in self._repositories.items()
-        }
-
+    @_unlocking
     def reset(self, commits: Commits) -> None:
         """Put the files and HEAD at these commits, whatever was done to either."""
         self.restore(self.trees(commits))
         for place, repository in self._repositories.items():
             repository.publish(commits[place])
 
+    def commit(
+        self, trees: Trees, parents: Commits, message: str, label: Label | None = None
+    ) -> Commits:
+        """A repository that did not change gets no commit."""
+        commits = dict(parents)
+        for place, store in self._stores.items():
+            if trees[place] != store.tree_of(parents[place]):
+                commits[place] = store.commit(trees[place], parents[place], message)
+            if label is not None:
+                store.name(label, commits[place])
+        return commits
+
     def trees(self, commits: Commits) -> Trees:
-        return {place: each.tree_of(commits[place]) for place, each in self._repositories.items()}
+        return {place: store.tree_of(commits[place]) for place, store in self._stores.items()}
+
+    def paths_changed(self, old: Trees, new: Trees) -> list[str]:
+        return [
+            os.path.normpath(f"{place}/{path}")
+            for place, store in self._stores.items()
+            if old[place] != new[place]
+            for path in store.paths_changed(old[place], new[place])
+        ]
 
     def save_diff(self, old: Trees, new: Trees, path: Path) -> None:
-        path.parent.mkdir(exist_ok=True)
         part = self._context.scratch / "part.diff"
-        with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as diff:
-            for place, repository in self._repositories.items():
-                prefix = "" if place == "." else f"{place}/"
-                repository.write_diff(old[place], new[place], prefix, part)
-                with part.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
-                    diff.writelines(map(self._context.mask.text, lines))
+        with open(path, "wb", opener=functools.partial(os.open, mode=0o600)) as diff:
+            for place, store in self._stores.items():
+                store.write_diff(old[place], new[place], "" if place == "." else f"{place}/", part)
+                with part.open("rb") as lines:
+                    diff.writelines(map(self._context.mask.raw, lines))
+
+    def _make_folders(self) -> None:
+        files.unlock_if_locked(self.folder)
+        for place in self._repositories:
+            files.make_real_folders(self.folder.parent, Path(self.folder.name, place))
 
     def _remove_strays(self) -> None:
         """Left in place, they would count in a reading and be in no keep."""
-        files.make_real_folders(self.folder.parent, Path(self.folder.name))
         for path in list(strays(self._pack, self.folder)):
             files.remove(path)
             if path.name != "__pycache__":

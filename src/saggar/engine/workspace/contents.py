@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from saggar.engine.host.context import Context
-from saggar.engine.host.shell import run_shell
+from saggar.engine.host.shell import Command, run_shell
+from saggar.engine.record.evidence import Evidence
 from saggar.engine.workspace.source import Source
 from saggar.pack.host_env import inherited
 from saggar.pack.model import Component, Pack
@@ -19,13 +20,14 @@ from saggar.system.text import counted
 
 
 @dataclass(frozen=True)
-class Filling:
+class Contents:
     pack: Pack
     component: Component
     folder: Path
     source: Source | None
     run_folders: list[Path]
     context: Context
+    evidence: Evidence
 
     def fill(self) -> None:
         repo, source = self.component.repo, self.source
@@ -54,12 +56,10 @@ class Filling:
 
     def _run_setup_cmd(self, command: str) -> None:
         with self._setup_folder() as folder:
-            env = inherited(self.context.environ)
-            ran = run_shell(
-                self.context, command, cwd=folder, env=env, timeout=None, keep_services=True
-            )
+            setup = Command("setup_cmd", command, folder, self.evidence, keep_services=True)
+            ran = run_shell(self.context, setup, inherited(self.context.environ))
         if ran.failure:
-            raise Failed(ran.explain("[workspace].setup_cmd"))
+            raise Failed(f"{ran.explain('[workspace].setup_cmd')}\n{self.evidence.whereabouts}")
         dot_git = self.folder / ".git"
         if not files.is_real_folder(self.folder):
             raise Failed(f"[workspace].setup_cmd must make the folder {self.folder}, and no link.")

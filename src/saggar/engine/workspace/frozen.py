@@ -47,6 +47,8 @@ class Frozen:
 
     def put_back(self) -> list[str]:
         """Returns the paths that had been touched."""
+        if self.files:
+            files.unlock_if_locked(self._root, {os.path.dirname(path) for path in self.files})
         touched = [path for path, file in self.files.items() if not self._intact(path, file)]
         for path in touched:
             place(self._root, path, self.files[path])
@@ -75,5 +77,7 @@ class Frozen:
 
     def _contents(self) -> Iterator[str]:
         for folder in self._folders:
+            if os.path.realpath(self._root / folder) == str(self._root / folder):
+                files.unlock(self._root / folder)
             if files.is_real_folder(self._root / folder):
                 yield from (str(p.relative_to(self._root)) for p in files.walk(self._root / folder))

@@ -1,8 +1,4 @@
-"""One repository of the workspace, tracked from a git folder that the agent does not work in.
-
-The store has its own objects, index and configuration, so nothing that an agent does to the
-workspace's `.git` can lose a commit or make saggar's git run a program.
-"""
+"""The files of one repository of a checkout, tracked from saggar's store."""
 
 import contextlib
 import os
@@ -10,79 +6,65 @@ import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from copy import copy as shallow_copy
-from dataclasses import replace
 from pathlib import Path
 
-from saggar.engine.workspace.dot_git import (
-    BRANCH,
-    NO_PROGRAMS,
-    UNVERSIONED_LIST,
-    DotGit,
-    object_format,
-    refs_git,
-)
+from saggar.engine.workspace.dot_git import BRANCH, UNVERSIONED_LIST, DotGit, refs_git
+from saggar.engine.workspace.store import Store
 from saggar.system import files
 from saggar.system.errors import Refused
 from saggar.system.git import Git, add_excludes
-from saggar.system.watch import Watch
 
 _UNTRACKED, _DELETED = "?", "D"
-# That cache misses a file made within a second of a scan, once the index has been rewritten.
-_NO_UNTRACKED_CACHE = "[core]\nuntrackedCache = false\n"
 
 
 class Repository:
-    def __init__(self, folder: Path, store: Path, unversioned: Collection[str], watch: Watch):
+    def __init__(self, folder: Path, store: Store, unversioned: Collection[str]) -> None:
         """`unversioned` are paths that saggar writes itself. No snapshot or restore sees them."""
         self.folder = folder
-        self._store = store
+        self.store = store
         self._unversioned = frozenset(unversioned)
-        self._git = Git.sealed(
-            store, watch, GIT_DIR=str(store), GIT_WORK_TREE=str(folder), **NO_PROGRAMS
-        )
-        self._git_in_tree = Git(folder, self._git.env, watch)
-        self._dot_git = DotGit(folder, store, self._git)
+        self._git = Git(folder, {**store.git.env, "GIT_WORK_TREE": str(folder)}, store.git.watch)
+        self._dot_git = DotGit(folder, store.path, store.git)
         self._indexed: str | None = None
         self._published: str | None = None
-        self._trees: dict[str, str] = {}
-        files.remove(store / "index.lock")
+        files.remove(store.path / "index.lock")
 
     def adopt(self, seeds: Collection[Path]) -> str:
         """Fill the store from the workspace's `.git`, and return its HEAD."""
-        dot_git = self.folder / ".git"
-        head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD^{commit}")
+        head = self._head()
         if head is None:
             raise Refused(
                 f"The workspace {self.folder} has no commit at HEAD. Check one out there, "
                 "or move the folder away to have it set up again."
             )
         former = self._replace_unversioned_list()
-        self._store.mkdir(parents=True)
-        Git.sealed(self._store, GIT_DEFAULT_REF_FORMAT="files")(
-            "init", "--bare", "--template=", f"--object-format={object_format(head)}"
-        )
-        with (self._store / "config").open("a") as config:
-            config.write(_NO_UNTRACKED_CACHE)
-        shutil.copytree(
-            dot_git / "objects",
-            self._store / "objects",
-            copy_function=files.link_or_copy,
-            dirs_exist_ok=True,
-        )
-        (self._store / "info").mkdir(exist_ok=True)
-        # Its index spares hashing every file, and keeps files that a filter wrote unchanged.
-        for name in ("index", "shallow", "info/exclude"):
-            if (dot_git / name).is_file():
-                shutil.copy2(dot_git / name, self._store / name)
+        self.store.create(self.folder / ".git", head)
         if self._git.ask("read-tree", "--reset", head) is None:
-            files.remove(self._store / "index")
-        self._set_head(head)
-        self._index(self.tree_of(head))
+            files.remove(self.store.path / "index")
+        self._indexed = None
+        self._index(self.store.tree_of(head))
         nested = [path for path in self._changes() if path.endswith("/")]
-        add_excludes(self._store / "info/exclude", nested)
+        add_excludes(self.store.path / "info/exclude", nested)
         self.revert(lambda path: path in former and self.folder / path not in seeds)
         self._dot_git.remember_settings()
         return head
+
+    def take_commits(self, known: str) -> str:
+        """The last commit that a person has made on top of `known`, or else that one."""
+        head = self._head()
+        is_ahead = head and head != known
+        if (
+            is_ahead
+            and refs_git(self.folder).ask("merge-base", "--is-ancestor", known, "HEAD") == ""
+        ):
+            self.store.fetch(self.folder, str(head), known)
+            known = str(head)
+        self._index(self.store.tree_of(known))
+        return known
+
+    def ignore_unversioned(self) -> None:
+        """A run that an earlier release began knows fewer of them."""
+        add_excludes(self.store.path / "settings/info/exclude", sorted(self._unversioned))
 
     def require_on_branch(self) -> None:
         git = refs_git(self.folder)
@@ -114,6 +96,7 @@ class Repository:
             self._indexed = None
             deleted = [path for path, change in changes.items() if change == _DELETED]
             written = [path for path, change in changes.items() if change != _DELETED]
+            files.unlock_if_locked(self.folder, written)
             self._for_paths(deleted, "update-index", "--force-remove")
             self._for_paths(written, "update-index", "--add", "--remove", "--replace")
             self._indexed = self._git("write-tree")
@@ -121,13 +104,11 @@ class Repository:
 
     def snapshot_of(self, copy: Path) -> str:
         view = shallow_copy(self)
-        with files.scratch_folder(self._store) as scratch:
-            shutil.copy2(self._store / "index", scratch / "index")
+        with files.scratch_folder(self.store.path) as scratch:
+            shutil.copy2(self.store.path / "index", scratch / "index")
             elsewhere = {"GIT_WORK_TREE": str(copy), "GIT_INDEX_FILE": str(scratch / "index")}
             view.folder = copy
-            view._git = view._git_in_tree = Git(
-                copy, {**self._git.env, **elsewhere}, self._git.watch
-            )
+            view._git = Git(copy, {**self._git.env, **elsewhere}, self._git.watch)
             return view.snapshot()
 
     def restore(self, tree: str) -> None:
@@ -141,36 +122,19 @@ class Repository:
                 return
             reverted |= rules
 
-    def commit(self, tree: str, parent: str, message: str) -> str:
-        commit = self._git("commit-tree", tree, "-p", parent, stdin=message.encode())
-        self._trees[commit] = tree
-        return commit
-
     def publish(self, commit: str) -> None:
         """Point the workspace's HEAD at a commit whose tree the files already equal."""
         earlier, self._published = self._published, None
         if earlier != commit:
-            self._set_head(commit)
+            self.store.set_head(commit)
         # Git replaces an index and never edits one, so a link keeps it for the next discard.
-        files.link_or_copy(self._store / "index", self._store / "published-index")
+        files.link_or_copy(self.store.path / "index", self.store.path / "published-index")
         self._published = commit
         self._dot_git.point_at(commit)
 
-    def tree_of(self, commit: str) -> str:
-        if commit not in self._trees:
-            self._trees[commit] = self._git("rev-parse", f"{commit}^{{tree}}")
-        return self._trees[commit]
-
-    def write_diff(self, old: str, new: str, prefix: str, output: Path) -> None:
-        sides = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
-        # It needs no index, and reading a large one would take longer than the diff.
-        git = replace(self._git, env={**self._git.env, "GIT_INDEX_FILE": "none"})
-        git("diff-tree", "-p", "--binary", *sides, f"--output={output}", old, new)
-
     def _changes(self) -> dict[str, str]:
         """How the files differ from the index, by path."""
-        files.make_real_folders(self.folder.parent, Path(self.folder.name))
-        entries = self._git_in_tree(
+        entries = self._git(
             "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all"
         ).split("\0")
         return {
@@ -179,7 +143,12 @@ class Repository:
             if entry and entry[1] != " " and entry[3:] not in self._unversioned
         }
 
+    def _head(self) -> str | None:
+        return refs_git(self.folder).ask("rev-parse", "--verify", "HEAD^{commit}")
+
     def _undo(self, changes: dict[str, str]) -> None:
+        # What one turn leaves read-only would make the next one fail.
+        files.unlock_if_locked(self.folder, changes)
         for path, how in changes.items():
             if how == _UNTRACKED:
                 self._delete(path)
@@ -198,21 +167,18 @@ class Repository:
     def _index(self, tree: str) -> None:
         if tree != self._indexed:
             self._indexed = None
-            if self._published and tree == self.tree_of(self._published):
-                files.link_or_copy(self._store / "published-index", self._store / "index")
+            if self._published and tree == self.store.tree_of(self._published):
+                files.link_or_copy(self.store.path / "published-index", self.store.path / "index")
             else:
                 self._git("read-tree", "--reset", tree)
             self._indexed = tree
 
     def _for_paths(self, paths: Iterable[str], *command: str) -> None:
         if listing := b"".join(os.fsencode(path) + b"\0" for path in paths):
-            self._git_in_tree(*command, "-z", "--stdin", stdin=listing)
+            self._git(*command, "-z", "--stdin", stdin=listing)
 
     def _delete(self, path: str) -> None:
         files.remove(self.folder / path)
         with contextlib.suppress(OSError):
             for parent in Path(path).parents[:-1]:
                 (self.folder / parent).rmdir()
-
-    def _set_head(self, commit: str) -> None:
-        files.write_atomically(self._store / "HEAD", f"{commit}\n".encode(), sync=False)

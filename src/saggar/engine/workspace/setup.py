@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from saggar.engine.host.context import Context
+from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.workspace import frozen
-from saggar.engine.workspace.checkout import strays
-from saggar.engine.workspace.contents import Filling
+from saggar.engine.workspace.checkout import strays, unlock_repositories
+from saggar.engine.workspace.contents import Contents
 from saggar.engine.workspace.dot_git import BRANCH, MARKER, NO_PROGRAMS, refs_git
 from saggar.engine.workspace.source import Source, hide_from_enclosing_repository
 from saggar.pack.injects import InjectedFile
@@ -43,6 +44,7 @@ class Marker:
 
 def set_up(pack: Pack, state: StateFolder, context: Context) -> None:
     """Make each repository of the workspace that is missing or out of date."""
+    unlock_repositories(pack, pack.workspace)
     if pack.manifest.composite:
         _claim_top(pack, state, context)
     for component in pack.components:
@@ -170,8 +172,15 @@ class Setup:
         self.context.progress.phase("set up")
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            Filling(
-                self.pack, self.component, self.folder, self.source, self._run_folders, self.context
+            evidence = Evidence(self.state.evidence / "setup", self.context.mask)
+            Contents(
+                self.pack,
+                self.component,
+                self.folder,
+                self.source,
+                self._run_folders,
+                self.context,
+                evidence,
             ).fill()
             for file in self._seeds():
                 frozen.require_no_folder_at(self.folder, file.target)

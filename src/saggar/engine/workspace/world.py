@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from saggar.engine.host.context import Context
-from saggar.engine.host.shell import ENV_VALUE_LIMIT, HostShell, Ran
+from saggar.engine.host.shell import ENV_VALUE_LIMIT, Command, HostShell, Ran
+from saggar.engine.record.evidence import Evidence
 from saggar.pack.model import Pack
 from saggar.system import files
 from saggar.system.errors import Failed
@@ -17,17 +18,19 @@ class World:
     context: Context
     tokens: Path
 
-    def apply(self) -> str | None:
+    @property
+    def is_the_agents(self) -> bool:
+        """No hook brings a candidate into effect, so only a snapshot can redo what a turn did."""
+        hooks = self.pack.manifest.world
+        return bool(hooks.snapshot_cmd) and not hooks.apply_cmd
+
+    def apply(self, evidence: Evidence) -> str | None:
         """Returns the failure, if any."""
-        if command := self.pack.manifest.world.apply_cmd:
-            ran = self._run(command)
-            if ran.failure:
-                return ran.explain("apply_cmd")
-        return None
+        ran = self._run("apply_cmd", evidence)
+        return ran.explain("apply_cmd") if ran and ran.failure else None
 
     def snapshot(self, name: str) -> None:
-        if command := self.pack.manifest.world.snapshot_cmd:
-            ran = self._run(command)
+        if ran := self._run("snapshot_cmd", self._unshown()):
             if ran.failure:
                 raise Failed(ran.explain("[world].snapshot_cmd"))
             if not 0 < len(ran.last_line) <= ENV_VALUE_LIMIT or b"\0" in ran.last_line:
@@ -37,27 +40,32 @@ class World:
                 )
             files.write_atomically(self.tokens / name, ran.last_line, mode=0o600)
 
-    def restore(self, name: str) -> None:
-        if command := self.pack.manifest.world.restore_cmd:
-            token = os.fsdecode((self.tokens / name).read_bytes())
-            ran = self._run(command, CRUCIBLE_TOKEN=token)
-            if ran.failure:
-                raise RestoreFailed(
-                    f"{ran.explain('[world].restore_cmd')}\nThe world may still hold a discarded "
-                    "change. Mend the cause, then go on with --resume, which restores it first."
-                )
+    def restore(self, name: str) -> bool:
+        """Returns whether there is such a snapshot."""
+        if not (self.tokens / name).exists():
+            return False
+        token = os.fsdecode((self.tokens / name).read_bytes())
+        ran = self._run("restore_cmd", self._unshown(), CRUCIBLE_TOKEN=token)
+        if ran and ran.failure:
+            raise RestoreFailed(
+                f"{ran.explain('[world].restore_cmd')}\nThe world may still hold a discarded "
+                "change. Mend the cause, then go on with --resume, which restores it first."
+            )
+        return True
 
-    def has_snapshot(self, name: str) -> bool:
-        return (self.tokens / name).exists()
+    def _unshown(self) -> Evidence:
+        """These hooks can print a token, so their last output is kept with the tokens."""
+        files.remove(self.tokens / "last-hook")
+        return Evidence(self.tokens / "last-hook", self.context.mask)
 
-    def _run(self, command: str, **variables: str) -> Ran:
-        return HostShell(self.context, self.pack.host_envs["world"]).run(
-            command,
-            cwd=self.pack.workspace,
-            variables=variables,
-            timeout=self.pack.manifest.world.timeout,
-            keep_services=True,
+    def _run(self, hook: str, evidence: Evidence, **variables: str) -> Ran | None:
+        hooks = self.pack.manifest.world
+        if not (text := getattr(hooks, hook)):
+            return None
+        command = Command(
+            hook, text, self.pack.workspace, evidence, hooks.timeout, variables, keep_services=True
         )
+        return HostShell(self.context, self.pack.host_envs["world"]).run(command)
 
 
 class RestoreFailed(Failed):

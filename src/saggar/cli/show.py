@@ -1,0 +1,82 @@
+"""`saggar show`."""
+
+from pathlib import Path
+
+import click
+
+from saggar.cli import options, output
+from saggar.cli.progress import STYLES
+from saggar.report.account import PARTS, Account
+from saggar.report.history import History, state_beside
+from saggar.report.wording import score
+from saggar.system.text import ends
+
+_TITLES = {"diff": "The change", "transcript": "The agent's turn", "judge": "The judge's output"}
+_ENTRY_SIZES = {"diff": None, "transcript": 1200, "judge": 4000}
+_PART_SIZE = 12_000
+
+
+@click.command(epilog=options.example("saggar show my-pack 3", "saggar show 3 --judge"))
+@click.argument("words", metavar="[PACK] N", nargs=-1, required=True)
+@click.option("--prompt", is_flag=True, help="Print only what the agent was told.")
+@click.option("--transcript", is_flag=True, help="Print only what it said and did.")
+@click.option("--judge", is_flag=True, help="Print only the output of the commands that judged.")
+@click.option("--diff", is_flag=True, help="Print only the change.")
+@click.option("--manifest", type=options.PATH, help="The same as PACK.")
+@options.state_dir
+@options.as_json
+def show(
+    words: tuple[str, ...],
+    manifest: Path | None,
+    state_dir: Path | None,
+    as_json: bool,
+    **only: bool,
+) -> None:
+    """Explain one try. N is its row's label, such as 3 or w2, or the name of a playbook's task."""
+    *pack, label = words
+    if len(pack) > 1 or (
+        not pack and (Path(label) / "crucible.toml").is_file() and not label.isdigit()
+    ):
+        raise click.UsageError("Give the pack and then one row, as in `saggar show my-pack 3`.")
+    account = Account.of(History.read(state_dir or state_beside(manifest or Path(*pack))), label)
+    if as_json:
+        output.json(account.as_json())
+    elif not any(only.values()):
+        _overview(account)
+    for name in PARTS if not as_json else ():
+        if only[name] and (text := account.part(name)):
+            output.block(text)
+        elif only[name]:
+            output.note(f"There is no {name} of try {label}. {_why_missing(account)}".strip())
+
+
+def _overview(account: Account) -> None:
+    output.say((f"Try {account.label}", "bold"))
+    if candidate := account.candidate:
+        decision = (candidate.decision, STYLES.get(candidate.decision, ""))
+        output.say("  decision  ", decision)
+        facts = {
+            "score": score(candidate.score),
+            "change": candidate.change,
+            "parent": "" if candidate.parent is None else str(candidate.parent),
+            "commit": " ".join(each[:12] for each in (candidate.commits or {}).values()),
+        }
+        for name, value in facts.items():
+            if value:
+                output.say(f"  {name:10}{value}")
+    if account.reason:
+        output.say(f"  reason    {account.reason}")
+    for name, title in _TITLES.items():
+        if text := ends(account.part(name, _ENTRY_SIZES[name]), _PART_SIZE):
+            whole = "" if text == account.part(name) else f" (cut short; --{name} prints all of it)"
+            output.say((f"\n{title}", "bold"), whole)
+            output.block(text)
+    where = f"The files are in {account.folder}." if account.steps else _why_missing(account)
+    prompt = " --prompt prints what the agent was told." if account.part("prompt") else ""
+    if where:
+        output.say((f"\n{where}{prompt}", "dim"))
+
+
+def _why_missing(account: Account) -> str:
+    is_old = account.candidate and account.candidate.evidence is None
+    return "The release that made this row kept no prompt and no whole output." if is_old else ""

@@ -1,0 +1,103 @@
+"""The one place where a run's parts are put together."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from saggar.engine import pack_changes
+from saggar.engine.host.context import Context
+from saggar.engine.host.shell import HostShell
+from saggar.engine.judging.judge import Judge
+from saggar.engine.record.log import RunLog
+from saggar.engine.record.objective import Objective
+from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.search.best import Best
+from saggar.engine.search.loop import Loop
+from saggar.engine.search.referee import Referee
+from saggar.engine.search.strategy import greedy
+from saggar.engine.search.wide import WideRound
+from saggar.engine.turns.admissions import Admissions
+from saggar.engine.turns.notes import Notes
+from saggar.engine.turns.prompt import Prompter
+from saggar.engine.turns.turn import Turns
+from saggar.engine.workflow.executor import Executor
+from saggar.engine.workflow.graphs import Graphs
+from saggar.engine.workflow.halves import Halves
+from saggar.engine.workflow.inputs import Inputs
+from saggar.engine.workflow.iteration import Bench
+from saggar.engine.workflow.playbook import Playbook
+from saggar.engine.workflow.runner import Runner
+from saggar.engine.workspace.checkout import Checkout
+from saggar.engine.workspace.world import World
+from saggar.pack.host_env import HostEnv
+from saggar.pack.model import Pack
+from saggar.pack.plan import Offer
+
+
+def runner(
+    context: Context,
+    log: RunLog,
+    admissions: Admissions,
+    host_env: HostEnv | None,
+    *,
+    rehearsing: bool = False,
+) -> Runner:
+    return Runner(
+        Turns(admissions, context, log, rehearsing),
+        HostShell(context, host_env) if host_env else None,
+        Inputs(admissions.agents.plan, log.state.limits.max_input_bytes),
+    )
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each is made when it is first needed, from the log as it then stands."""
+
+    pack: Pack
+    folder: StateFolder
+    context: Context
+    log: RunLog
+    admissions: Admissions
+    offer: Offer
+    executor: Executor
+    rehearsing: bool = False
+
+    @cached_property
+    def best(self) -> Best:
+        pack, folder, context, start = self.pack, self.folder, self.context, self.log.state.start
+        return Best(
+            Checkout(
+                pack, pack.workspace, folder.stores, context, start.residents if start else None
+            ),
+            World(pack, context, folder.private),
+            Notes(folder.notes, pack.workspace, context.mask),
+            self.log,
+            folder,
+        )
+
+    @cached_property
+    def playbook(self) -> Playbook:
+        checkout, host_env = self.best.checkout, self.pack.host_envs.get("workflow")
+        tasks = runner(
+            self.context, self.log, self.admissions, host_env, rehearsing=self.rehearsing
+        )
+        graphs = Graphs(tasks, self.executor, self.offer)
+        return Playbook(self.pack.plan, graphs, self.folder, checkout.folder, checkout.frozen)
+
+    @cached_property
+    def loop(self) -> Loop:
+        pack, context, best = self.pack, self.context, self.best
+        judge = Judge.of(pack, context)
+        bench = Bench(
+            Halves(pack.plan),
+            self.playbook.graphs,
+            Prompter(pack, self.log, self.folder, context, best.notes),
+            judge,
+            Objective.of(judge.table),
+            best.checkout,
+            best.world,
+        )
+        referee = Referee(bench, best, context.mask)
+        watch_pack = partial(pack_changes.warn_of_changes, pack, self.folder, context)
+        return Loop(
+            referee, greedy, WideRound(pack.manifest.search, referee), self.playbook, watch_pack
+        )

@@ -1,0 +1,58 @@
+"""All of a run's settled candidates. The best is one of them."""
+
+from dataclasses import dataclass, field
+
+from saggar.engine.record.candidate import Candidate, Label, Reading, Trees
+
+
+@dataclass
+class Archive:
+    candidates: list[Candidate] = field(default_factory=list)
+    """In the order that they were settled, from the baseline on."""
+    keeps: list[Candidate] = field(default_factory=list)
+    solution: Reading | None = None
+    """That of the last keep that was solved."""
+    iteration: int = 0
+    """The last one that is settled."""
+    noise: float | None = None
+    _by_label: dict[str, Candidate] = field(default_factory=dict)
+    _by_trees: dict[tuple[str, ...], Candidate] = field(default_factory=dict)
+
+    def add(self, candidate: Candidate) -> None:
+        self.candidates.append(candidate)
+        self._by_label[str(candidate.label)] = candidate
+        self.iteration = candidate.iter
+        if candidate.decision == "keep":
+            self.keeps.append(candidate)
+        if candidate.decision != "discard" and candidate.reading.solved:
+            self.solution = candidate.reading
+        if candidate.noise is not None:
+            self.noise = candidate.noise
+        if candidate.edit:
+            # A person may have mended more than files, so earlier readings no longer stand.
+            self._by_trees.clear()
+        self.note_reading(candidate)
+
+    def note_reading(self, candidate: Candidate) -> None:
+        if candidate.trees and candidate.reading.valid and candidate.same_as is None:
+            self._by_trees[_key(candidate.trees)] = candidate
+
+    def measured(self, trees: Trees) -> Candidate | None:
+        """The candidate that had these files and a valid reading."""
+        return self._by_trees.get(_key(trees))
+
+    def get(self, label: Label) -> Candidate | None:
+        return self._by_label.get(str(label))
+
+    @property
+    def baseline(self) -> Candidate:
+        """Until there is one, a candidate without a score."""
+        return self.candidates[0] if self.candidates else Candidate(0, decision="baseline")
+
+    @property
+    def best(self) -> Candidate:
+        return self.keeps[-1] if self.keeps else self.baseline
+
+
+def _key(trees: Trees) -> tuple[str, ...]:
+    return tuple(tree for _, tree in sorted(trees.items()))

@@ -1,0 +1,110 @@
+"""One try, and what was measured of it."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from saggar.system.jsondata import Json, is_number
+from saggar.system.masking import Mask
+from saggar.system.text import gist, one_line
+
+Trees = dict[str, str]
+"""A git tree for each repository, by its place in the workspace."""
+Commits = dict[str, str]
+Label = int | str
+"""An iteration's number; or w1, a wide proposal; e1, a person's edit; f1, an abandoned try."""
+
+NO_CHANGE = "no change"
+_DETAIL_LIMIT = 16 * 1024
+_READING_KEYS = ("score", "tiebreak", "note", "detail")
+_ALWAYS_WRITTEN = ("decision", "reason", "change", "touched", "diff")
+
+
+@dataclass(frozen=True)
+class Reading:
+    score: float | None = None
+    tiebreak: float | None = None
+    solved: bool = False
+    note: str = ""
+    detail: Any = None
+    fault: str | None = None
+    """Why the reading is invalid."""
+    output: str = field(default="", compare=False)
+    """The end of what the judge printed."""
+
+    @property
+    def valid(self) -> bool:
+        return self.score is not None
+
+    def as_json(self) -> Json:
+        return {key: getattr(self, key) for key in ("valid", "solved", *_READING_KEYS)}
+
+    def masked(self, mask: Mask) -> Self:
+        """Cut only once it is masked, since half of a secret is not recognised."""
+        detail = mask.data(self.detail)
+        if len(json.dumps(detail)) > _DETAIL_LIMIT:
+            total = detail.get("total") if isinstance(detail, dict) else None
+            detail = {"truncated": True, "total": total if is_number(total) else None}
+        return replace(self, note=one_line(mask.text(self.note), 2000), detail=detail)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Its fields are the keys of its row in the log."""
+
+    iter: int
+    phase: Literal["wide", "edit"] | None = None
+    slot: int | None = None
+    edit: int | None = None
+    parent: Label | None = None
+    commits: Commits | None = None
+    trees: Trees | None = None
+    change: str = ""
+    touched: list[str] = field(default_factory=list)
+    """Frozen files that were put back."""
+    diff: str | None = None
+    evidence: str | None = None
+    reading: Reading = field(default_factory=Reading)
+    decision: Literal["baseline", "keep", "discard"] = "discard"
+    reason: str = ""
+    failed_task: str | None = None
+    same_as: Label | None = None
+    confirm: Json | None = None
+    noise: float | None = None
+    """The standard deviation of its readings, where it has several."""
+    approach: str | None = None
+    runner_up: bool | None = None
+
+    @property
+    def label(self) -> Label:
+        return f"w{self.slot}" if self.slot else f"e{self.edit}" if self.edit else self.iter
+
+    @property
+    def score(self) -> float | None:
+        return self.reading.score
+
+    @property
+    def why(self) -> str:
+        touched = self.touched and f"frozen files put back: {', '.join(self.touched)}"
+        return "; ".join(filter(None, [self.reason, self.reading.note, touched or ""]))
+
+    def masked(self, mask: Mask) -> Self:
+        return replace(
+            self,
+            change=one_line(mask.text(self.change), 200),
+            touched=mask.data(self.touched),
+            reading=self.reading.masked(mask),
+            reason=gist(mask.text(self.reason), 1000),
+            approach=mask.data(self.approach),
+        )
+
+    def as_row(self) -> Json:
+        own = {k: v for k, v in vars(self).items() if v is not None or k in _ALWAYS_WRITTEN}
+        del own["reading"]
+        return own | {key: getattr(self.reading, key) for key in _READING_KEYS}
+
+    @classmethod
+    def from_row(cls, row: Json, solved: bool = False) -> Self:
+        reading = Reading(solved=solved, **{key: row[key] for key in _READING_KEYS})
+        known = row.keys() & cls.__dataclass_fields__.keys()
+        return cls(reading=reading, **{key: row[key] for key in known})

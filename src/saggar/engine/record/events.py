@@ -1,0 +1,182 @@
+"""What happens in a run. The log stores these, and the terminal and the page read them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from saggar.engine.record.candidate import Candidate, Commits, Label
+from saggar.system.jsondata import Json
+from saggar.system.masking import Mask
+
+Outcome = Literal["finished", "solved", "budget", "stopped", "escalated", "stalled", "error"]
+Status = Literal["pass", "fail", "blocked", "skipped"]
+
+KINDS: dict[str, type["Event"]] = {}
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    kind: ClassVar[str]
+    """Its name in the log."""
+    texts: ClassVar[tuple[str, ...]]
+    """The fields that can hold a secret. Masking the others could damage a name or a digest."""
+
+    def __init_subclass__(cls, kind: str, texts: tuple[str, ...] = ()) -> None:
+        cls.kind, cls.texts, KINDS[kind] = kind, texts, cls
+
+    def masked(self, mask: Mask) -> Self:
+        return replace(self, **{name: mask.data(getattr(self, name)) for name in self.texts})
+
+    def as_json(self) -> Json:
+        return dict(vars(self))
+
+    @classmethod
+    def from_json(cls, record: Json) -> Self:
+        return cls(**{key: record[key] for key in record.keys() & cls.__annotations__.keys()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Started(Event, kind="start", texts=("goal",)):
+    saggar: str = ""
+    name: str = ""
+    time: str = ""
+    edition: int = 1
+    type: str = "playbook"
+    goal: str = ""
+    objective: str | None = None
+    direction: str | None = None
+    disclosure: Json = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    """A digest of each of the pack's files."""
+    workspace: str = ""
+    residents: list[str] = field(default_factory=list)
+    """The repository's own files in frozen folders."""
+    commits: Commits = field(default_factory=dict)
+    limits: Json
+    overrides: Json = field(default_factory=dict)
+    """The flags that stand in for keys of [agent]."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resumed(Event, kind="recovery", texts=("goal",)):
+    after: str
+    diff: str | None
+    limits: Json
+    overrides: Json
+    changed: list[str] = field(default_factory=list)
+    """The keys and files of the pack that a person has edited. The fields below then apply."""
+    goal: str | None = None
+    files: dict[str, str] | None = None
+    disclosure: Json | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settled(Event, kind="row"):
+    candidate: Candidate
+
+    def masked(self, mask: Mask) -> Self:
+        return replace(self, candidate=self.candidate.masked(mask))
+
+    def as_json(self) -> Json:
+        return {"row": self.candidate.as_row(), "solved": self.candidate.reading.solved}
+
+    @classmethod
+    def from_json(cls, record: Json) -> Self:
+        return cls(candidate=Candidate.from_row(record["row"], record["solved"]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WideStep(Event, kind="wide"):
+    """A proposal of the wide round is made, or is ruled on. Rows follow once all have been."""
+
+    candidate: Candidate
+    ruled: bool
+
+    def masked(self, mask: Mask) -> Self:
+        return replace(self, candidate=self.candidate.masked(mask))
+
+    def as_json(self) -> Json:
+        row = self.candidate.as_row()
+        ruling = {
+            "row": row,
+            "solved": self.candidate.reading.solved,
+            "trees": row.get("trees", {}),
+        }
+        return {"slot": row["slot"]} | ({"ruling": ruling} if self.ruled else {"proposal": row})
+
+    @classmethod
+    def from_json(cls, record: Json) -> Self:
+        ruling = record.get("ruling", {})
+        row = Candidate(0, "wide", record["slot"], trees=ruling.get("trees") or None).as_row()
+        row |= ruling["row"] if ruling else record["proposal"]
+        return cls(
+            candidate=Candidate.from_row(row, ruling.get("solved", False)), ruled=bool(ruling)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditFound(Event, kind="edit"):
+    """A person's work is in the workspace. Until its row is written, nothing may undo it."""
+
+    commits: Commits | None
+    """None once the person has taken it back."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Abandoned(Event, kind="abandoned", texts=("reason",)):
+    """A try that ended with no verdict, as after a failed turn or a kill."""
+
+    label: str
+    was: Label
+    reason: str
+    diff: str | None = None
+    commits: Commits | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskEnded(Event, kind="task_result", texts=("output", "reason")):
+    iter: int | None
+    """None for a task that runs once."""
+    task: str
+    status: Status
+    output: Json | None
+    reason: str
+    position: int = 0
+    """In the order of starting. Tasks that run together are logged as they end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnEnded(Event, kind="budget"):
+    task: str
+    outcome: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    harness: str | None = None
+    session: str | None = None
+    conversation: Json | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admitted(Event, kind="admission"):
+    facts: dict[str, Any]
+
+    def as_json(self) -> Json:
+        return self.facts
+
+    @classmethod
+    def from_json(cls, record: Json) -> Self:
+        return cls(facts={k: v for k, v in record.items() if k not in ("v", "kind", "elapsed")})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ended(Event, kind="shutdown", texts=("reason",)):
+    outcome: Outcome
+    reason: str
+    restored: bool
+    """The workspace was left as the log has it, so whatever differs later is a person's."""
+    pack_changed: list[str]

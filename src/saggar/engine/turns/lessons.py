@@ -1,0 +1,172 @@
+"""What earlier tries teach, as sections of a prompt. Each fits the room that it is given."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.events import Settled
+from saggar.engine.record.evidence import read_steps
+from saggar.engine.record.log import RunLog, read_events
+from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.turns.brief import Brief
+from saggar.engine.turns.results_file import HEADER, line, score_text
+from saggar.engine.workspace.checkout import NOTES, RESULTS
+from saggar.system import files
+from saggar.system.durations import format_duration
+from saggar.system.errors import SaggarError
+from saggar.system.text import decode, ends, fenced, printable
+
+_RECENT = 20
+_FAILURES_SHOWN = 3
+_FAILURES_SIZE = 12_000
+_DIFF_SIZE = 3000
+_MOST_ARCHIVED = 500
+_LEAST_ROOM = 2000
+"""What each section gets, however much those above it want."""
+_OVERHEAD = 400
+"""For a heading, fences, and the words on where the rest is."""
+
+
+@dataclass(frozen=True)
+class Lessons:
+    log: RunLog
+    folder: StateFolder
+    brief: Brief
+    notes: str
+    archived: list[str]
+
+    def sections(self, wanted: Iterable[str], room: int) -> dict[str, str]:
+        """Those at the top are served first."""
+        writers: dict[str, Callable[[int], str]] = {
+            "BEST": self._best,
+            "FAILURES": self._failures,
+            "NOTES": self._notes,
+            "KEEPS": self._keeps,
+            "DISCARDS": self._discards,
+        }
+        names = [name for name in writers if name in wanted]
+        least = min(_LEAST_ROOM, room // len(writers))
+        sections = {}
+        for index, name in enumerate(names, 1):
+            share = room - least * (len(names) - index)
+            sections[name] = ends(writers[name](max(share - _OVERHEAD, 0)), share)
+            room -= _size(sections[name])
+        return sections
+
+    def _best(self, room: int) -> str:
+        state = self.log.state
+        archive, limits, best = state.archive, state.limits, state.archive.best.reading
+        left = [f"{max(limits.iterations - archive.iteration, 0)} iterations, this one included"]
+        if limits.max_time is not None:
+            left.append(format_duration(max(limits.max_time - self.log.elapsed, 0)))
+        if limits.max_cost is not None:
+            left.append(f"${max(limits.max_cost - state.spent_usd, 0):.2f}")
+        lines = [f"Left in this run: {'; '.join(left)}."]
+        if archive.noise:
+            lines.append(
+                f"The judge is noisy: readings have a standard deviation of {archive.noise:.3g}, "
+                "and a smaller gain will not show."
+            )
+        if best.tiebreak is not None:
+            lines.append(f"The best's tiebreak is {score_text(best.tiebreak)}.")
+        if best.note:
+            lines.append(f"The judge's note on the best: {ends(best.note, room // 2)}")
+        if best.detail is not None:
+            detail = json.dumps(best.detail, ensure_ascii=False)
+            shown = ends(detail, room - _size("".join(lines)))
+            lines.append(f"Its detail:\n\n{fenced(shown)}")
+            lines += [f"All of it is in {self.log.path}."] if shown != detail else []
+        return "\n".join(lines)
+
+    def _failures(self, room: int) -> str:
+        recent = reversed(self.log.state.archive.candidates[-_RECENT:])
+        failed = [each for each in recent if each.failed_task][:_FAILURES_SHOWN]
+        room, parts = min(room, _FAILURES_SIZE), []
+        for index, candidate in enumerate(failed, 1):
+            # The newest gets the most.
+            parts.append(self._failure(candidate, room if index == len(failed) else room * 3 // 5))
+            room -= _size(parts[-1])
+        return _section("What the judge printed for the last invalid tries", parts)
+
+    def _failure(self, candidate: Candidate, room: int) -> str:
+        folder = self.folder.path / (candidate.evidence or "")
+        steps = [step for step in read_steps(folder) if step.kind == "command"]
+        own = [step for step in steps if step.task == candidate.failed_task] or steps
+        text = ends(f"### {_title(candidate)}\n\n{candidate.why}", 600)
+        streams = {p: printable(s.text(folder, p)) for s in own[-1:] for p in ("stdout", "stderr")}
+        printed = sorted((len(said), part, said) for part, said in streams.items() if said.strip())
+        rest = f"\n\nAll of it is in {folder}."
+        for index, (_, part, said) in enumerate(printed):
+            share = (room - _size(text + rest) - 100) // (len(printed) - index)
+            text += f"\n\nOn {part}:\n\n{fenced(ends(said, share))}"
+        return text + (rest if printed else "")
+
+    def _notes(self, room: int) -> str:
+        shown = ends(printable(self.notes), room)
+        rest = f"That is cut short. Read {NOTES} for the rest, and shorten it."
+        parts = [fenced(shown), *([rest] if _size(self.notes) > room else [])]
+        return _section(f"Your notes, from {NOTES}", parts if self.notes.strip() else [])
+
+    def _keeps(self, room: int) -> str:
+        diffs = []
+        for candidate in self.brief.shown:
+            size = min(_DIFF_SIZE, room // 2 // len(self.brief.shown) - _OVERHEAD)
+            path = self.folder.path / (candidate.diff or "")
+            if size > 0 and (data := files.read_start(path, size + 1)):
+                rest = f"\n\nThe rest is in {path}." if len(data) > size else ""
+                hint = f"\n\nIts approach: {candidate.approach}" if candidate.approach else ""
+                title = ends(
+                    f"{_title(candidate)}, which scored {score_text(candidate.score)}{hint}", 500
+                )
+                diffs.append(f"### {title}\n\n{fenced(printable(decode(data[:size])))}{rest}")
+        misses = _section("Near misses", diffs)
+        keeps = map(line, reversed(self.log.state.archive.keeps))
+        table = _table(keeps, room - _size(misses), f"Earlier ones are in {RESULTS}.")
+        return "\n\n".join(filter(None, [_section("Kept so far, newest first", table), misses]))
+
+    def _discards(self, room: int) -> str:
+        newest_first = reversed(self.log.state.archive.candidates)
+        own = (line(each, width=200) for each in newest_first if each.decision == "discard")
+        archives = f", and for earlier runs in {self.folder.path / 'archive'}" * bool(self.archived)
+        rest = f"The rest are in {RESULTS}{archives}."
+        table = _table(itertools.chain(own, self.archived), room, rest)
+        return _section("Discarded, newest first", table)
+
+
+def archived_discards(folder: StateFolder, warn: Callable[[str], None]) -> list[str]:
+    """A line for each discard of this pack's earlier runs, newest first."""
+
+    def lines() -> Iterator[str]:
+        for run in folder.archived_runs():
+            try:
+                rows = [e.candidate for e, _ in read_events(run.log) if isinstance(e, Settled)]
+            except SaggarError as error:
+                warn(f"An archived run is left out of the prompt: {error}")
+                continue
+            discards = (each for each in reversed(rows) if each.decision == "discard")
+            yield from (line(each, prefix=f"{run.path.name}: ", width=200) for each in discards)
+
+    return list(itertools.islice(lines(), _MOST_ARCHIVED))
+
+
+def _table(lines: Iterable[str], room: int, rest: str) -> list[str]:
+    shown: list[str] = []
+    for each in lines:
+        if (room := room - _size(each)) < len(HEADER):
+            return [HEADER + "".join(shown).rstrip(), rest] if shown else [rest]
+        shown.append(each)
+    return [HEADER + "".join(shown).rstrip()] if shown else []
+
+
+def _title(candidate: Candidate) -> str:
+    return f"Try {candidate.label}" + (f": {candidate.change}" if candidate.change else "")
+
+
+def _section(heading: str, parts: list[str]) -> str:
+    return "\n\n".join([f"## {heading}", *parts]) if parts else ""
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

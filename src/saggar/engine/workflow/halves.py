@@ -1,0 +1,73 @@
+"""The two halves of a loop's graph: what makes a candidate, and what judges one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from saggar.engine.workflow.result import Results
+from saggar.pack import graph_rules
+from saggar.pack.plan import Plan
+from saggar.pack.task import Task
+
+
+@dataclass(frozen=True)
+class Halves:
+    plan: Plan
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        return self.plan.stage("iteration")
+
+    @cached_property
+    def named(self) -> dict[str, Task]:
+        return {task.name: task for task in self.tasks}
+
+    @cached_property
+    def decide(self) -> str:
+        return self.plan.result or ""
+
+    @cached_property
+    def reading(self) -> str:
+        """The task whose reading is decided on."""
+        return self.named[self.decide].reads_from or ""
+
+    @cached_property
+    def to_reading(self) -> list[Task]:
+        return [t for t in self.tasks if t.name in {*self._ancestors[self.reading], self.reading}]
+
+    @cached_property
+    def propose(self) -> Task:
+        """The first one."""
+        return min(self._with_op("propose"), key=self._depth)
+
+    @cached_property
+    def apply(self) -> str:
+        """The last one before the reading, which is where the graph is cut."""
+        return max(reversed(self._with_op("apply")), key=self._depth).name
+
+    @cached_property
+    def scorers(self) -> set[str]:
+        return {task.reads_from or "" for task in self.tasks if task.op == "grade"}
+
+    @cached_property
+    def has_one_reading(self) -> bool:
+        return sum(task.op in ("measure", "grade") for task in self.tasks) == 1
+
+    def lasting(self, results: Results) -> Results:
+        """Those that hold for any commit: of what precedes a proposal, and of unscored turns."""
+        proposals = {task.name for task in self._with_op("propose")}
+        return {
+            name: result
+            for name, result in results.items()
+            if proposals.isdisjoint(self._ancestors[name])
+            or (self.named[name].is_turn and name not in self.scorers)
+        }
+
+    @cached_property
+    def _ancestors(self) -> graph_rules.Ancestry:
+        return graph_rules.ancestry(self.tasks)
+
+    def _with_op(self, op: str) -> list[Task]:
+        return [task for task in self.to_reading if task.op == op]
+
+    def _depth(self, task: Task) -> int:
+        return len(self._ancestors[task.name])

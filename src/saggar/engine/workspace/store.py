@@ -1,0 +1,84 @@
+"""saggar's own git folder for one repository, which holds every candidate as a commit.
+
+It has its own objects, index and configuration, so nothing that an agent does to the workspace's
+`.git` can lose a commit or make saggar's git run a program.
+"""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from saggar.engine.record.candidate import Label
+from saggar.engine.workspace.dot_git import NO_PROGRAMS, object_format, refs_git
+from saggar.system import files
+from saggar.system.git import Git
+from saggar.system.watch import Watch
+
+# That cache misses a file made within a second of a scan, once the index has been rewritten.
+_NO_UNTRACKED_CACHE = b"[core]\nuntrackedCache = false\n"
+
+
+class Store:
+    def __init__(self, path: Path, watch: Watch) -> None:
+        self.path = path
+        self.git = Git.sealed(path, watch, GIT_DIR=str(path), **NO_PROGRAMS)
+        self._trees: dict[str, str] = {}
+
+    def create(self, dot_git: Path, head: str) -> None:
+        files.remove(self.path)
+        files.make_private_folder(self.path.parent)
+        self.path.mkdir()
+        Git.sealed(self.path, GIT_DEFAULT_REF_FORMAT="files")(
+            "init", "--bare", "--template=", f"--object-format={object_format(head)}"
+        )
+        with (self.path / "config").open("ab") as config:
+            config.write(_NO_UNTRACKED_CACHE)
+        shutil.copytree(
+            dot_git / "objects",
+            self.path / "objects",
+            copy_function=files.link_or_copy,
+            dirs_exist_ok=True,
+        )
+        (self.path / "info").mkdir(exist_ok=True)
+        # Its index spares hashing every file, and keeps files that a filter wrote unchanged.
+        for name in ("index", "shallow", "info/exclude"):
+            if (dot_git / name).is_file():
+                shutil.copy2(dot_git / name, self.path / name)
+        self.set_head(head)
+
+    def fetch(self, folder: Path, head: str, known: str) -> None:
+        """Take in the commits that a person has made in a checkout."""
+        revisions = f"{head}\n^{known}\n".encode()
+        pack = refs_git(folder).raw("pack-objects", "-q", "--revs", "--stdout", stdin=revisions)
+        self.git("unpack-objects", "-q", stdin=pack)
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        commit = self.git("commit-tree", tree, "-p", parent, stdin=message.encode())
+        self._trees[commit] = tree
+        return commit
+
+    def name(self, label: Label, commit: str) -> None:
+        self._point(f"refs/candidates/{label}", commit)
+
+    def set_head(self, commit: str) -> None:
+        self._point("HEAD", commit)
+
+    def tree_of(self, commit: str) -> str:
+        if commit not in self._trees:
+            self._trees[commit] = self.git("rev-parse", f"{commit}^{{tree}}")
+        return self._trees[commit]
+
+    def paths_changed(self, old: str, new: str) -> list[str]:
+        return self._diff("-r", "--name-only", "-z", old, new).split("\0")[:-1]
+
+    def write_diff(self, old: str, new: str, prefix: str, output: Path) -> None:
+        sides = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
+        self._diff("-p", "--binary", *sides, f"--output={output}", old, new)
+
+    def _diff(self, *arguments: str) -> str:
+        # It needs no index, and reading a large one would take longer than the diff.
+        git = replace(self.git, env={**self.git.env, "GIT_INDEX_FILE": "none"})
+        return git("diff-tree", *arguments)
+
+    def _point(self, ref: str, commit: str) -> None:
+        files.write_atomically(self.path / ref, f"{commit}\n".encode(), sync=False)

@@ -1,0 +1,119 @@
+"""All that is known of one try, as text for a person."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from saggar.agents import catalog, transcript
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.events import TaskEnded
+from saggar.engine.record.evidence import Step, read_steps
+from saggar.report.history import History
+from saggar.system import files
+from saggar.system.errors import Refused
+from saggar.system.jsondata import Json
+from saggar.system.text import decode, ends
+
+PARTS = ("diff", "transcript", "judge", "prompt")
+_DIFF_LIMIT = 64 << 20
+_MARKS = {"said": "", "did": "> ", "got": "  | ", "error": "! "}
+
+
+@dataclass(frozen=True)
+class Account:
+    label: str
+    candidate: Candidate | None
+    reason: str
+    """Where there is no candidate: how it ended, or that it has not."""
+    folder: Path
+    diff: Path | None = None
+    logged: str = ""
+    """What the log has of the judging, for a row without evidence."""
+
+    @classmethod
+    def of(cls, history: History, label: str) -> "Account":
+        """By a row's label, that of an abandoned try, or the name of a task that runs once."""
+        state, top = history.state, history.folder
+        folder, task = top.evidence / label, top.evidence / "tasks" / label
+
+        def inside(name: str | None) -> Path | None:
+            path = (top.path / (name or "")).resolve()
+            return path if name and path.is_relative_to(top.path) else None
+
+        if candidate := state.archive.get(label):
+            is_old = candidate.iter and not candidate.evidence
+            tasks = history.task_results.get(candidate.iter, {}).values() if is_old else ()
+            logged = "\n\n".join(_from_log(task) for task in tasks if task.status != "blocked")
+            return cls(label, candidate, candidate.why, folder, inside(candidate.diff), logged)
+        if abandoned := state.abandoned.get(label):
+            return cls(label, None, abandoned.reason, folder, inside(abandoned.diff))
+        if ended := state.once.get(label):
+            return cls(label, None, f"{ended.status}. {ended.reason}".strip(), task)
+        for found in (folder, task) if Path(label).name == label and label != ".." else ():
+            if read_steps(found):
+                reason = state.end.reason if state.end else "It is under way, or was killed."
+                return cls(label, None, f"It has no row. {reason}".strip(), found)
+        labels = [str(each.label) for each in state.archive.candidates]
+        known = [*labels[:3], "...", *labels[-3:]] if len(labels) > 7 else labels
+        known += [*state.abandoned, *state.once][-5:]
+        raise Refused(
+            f"The run in {top.path} has no try {label!r}. It has {', '.join(known) or 'none'}."
+        )
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return read_steps(self.folder)
+
+    def part(self, name: str, entry_size: int | None = None) -> str:
+        """`entry_size` bounds each thing that the agent did or got, and each command's output."""
+        if name == "diff":
+            return decode(files.read_start(self.diff, _DIFF_LIMIT)) if self.diff else ""
+        steps = [each for each in self.steps if (each.kind == "command") == (name == "judge")]
+        texts = []
+        for step in steps:
+            heading = [_heading(step)] if len(steps) > 1 or name == "judge" else []
+            body = (
+                [step.text(self.folder, "prompt")]
+                if name == "prompt"
+                else self._said(step, entry_size)
+            )
+            texts.append("\n".join([*heading, *body]))
+        return "\n\n".join(texts) or (self.logged if name == "judge" else "")
+
+    def as_json(self) -> Json:
+        return {
+            "label": self.label,
+            "row": self.candidate and self.candidate.as_row(),
+            "reason": self.reason,
+            **{name: self.part(name) or None for name in PARTS},
+            "evidence": str(self.folder) if self.steps else None,
+            "steps": list(map(asdict, self.steps)),
+        }
+
+    def _said(self, step: Step, size: int | None) -> Iterator[str]:
+        def cut(text: str) -> str:
+            return ends(text.rstrip(), size) if size else text.rstrip()
+
+        adapter = None
+        # Its adapter may have been uninstalled since.
+        with contextlib.suppress(Refused):
+            adapter = catalog.get(step.harness) if step.harness else None
+        for line in transcript.readable(adapter, step.text(self.folder, "stdout")):
+            first, *rest = cut(line.text).split("\n")
+            indent = "    " if line.kind == "did" else _MARKS[line.kind]
+            yield "\n".join([_MARKS[line.kind] + first, *(indent + each for each in rest)])
+        if stderr := cut(step.text(self.folder, "stderr")):
+            yield f"--- on stderr:\n{stderr}"
+
+
+def _from_log(task: TaskEnded) -> str:
+    output = json.dumps(task.output, ensure_ascii=False) if task.output else ""
+    return "\n".join(filter(None, [f"=== {task.task} ({task.status})", task.reason, output]))
+
+
+def _heading(step: Step) -> str:
+    what = step.harness or step.command.strip().partition("\n")[0]
+    return f"=== {step.task}: {what} ({step.ending or 'not ended'})"
