@@ -9,8 +9,10 @@ if ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2> /dev/nul
 fi
 grep -v '^#' tests/real/pins.txt | xargs -n 1 -P 3 .venv/bin/saggar adapters install
 
+sh scripts/fetch-libraries.sh
+
 # These fetch releases as they go. They only probe, and a probe cuts its CLI off by itself.
 .venv/bin/pytest -m real tests/real/test_releases.py
 
 sh scripts/offline.sh .venv/bin/pytest -n auto -m real tests/real/test_clis.py \
-    tests/real/test_transcripts.py
+    tests/real/test_transcripts.py tests/real/test_libraries.py tests/engine/test_random_kills.py

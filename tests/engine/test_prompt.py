@@ -26,7 +26,7 @@ def test_the_prompt_teaches_what_earlier_tries_found(packs):
     parts = ['"hot": "lexer"', "assert x", "woe", "my insight", "| 1 | keep | 9 | won", "+11"]
     places = [said.index(part) for part in (*parts, "| 2 | discard | 11 | close")]
     assert sorted(places[3:]) == places[3:] and places[0] < min(places[1:3]) < places[3]
-    assert "Left in this run: 1 iterations, this one included; 59m" in said
+    assert "Left in this run: 1 iteration, this one included; 59m" in said
     pack.run(1)
     assert "| run-1: 3 | discard | none | broke" in prompt(pack, 1)
 

@@ -97,7 +97,7 @@ class Agent(Table):
     goal_file: Text | None = None
     """A file that holds the goal."""
     method_prompt: Text | None = None
-    """A file with the prompt's template, using `{{GOAL}}`, `{{STATUS}}` and `{{STEER}}`."""
+    """A file with the prompt's template, using placeholders such as `{{GOAL}}`."""
     agent_cmd: Text | None = None
     """The shell command that takes a turn under the `command` backend."""
     env: Annotated[dict[str, str], AfterValidator(_settable)] = {}

@@ -64,7 +64,7 @@ def fenced(text: str) -> str:
 
 def markdown_text(text: str) -> str:
     """So that it makes no HTML, link or image."""
-    return re.sub(r"[\\\[]", r"\\\g<0>", text).replace("<", "&lt;")
+    return re.sub(r"(\\*)\[", r"\1\1\\[", text).replace("<", "&lt;")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

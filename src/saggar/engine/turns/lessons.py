@@ -16,7 +16,7 @@ from saggar.engine.workspace.checkout import NOTES, RESULTS
 from saggar.system import files
 from saggar.system.durations import format_duration
 from saggar.system.errors import SaggarError
-from saggar.system.text import decode, ends, fenced, printable
+from saggar.system.text import counted, decode, ends, fenced, printable
 
 _RECENT = 20
 _FAILURES_SHOWN = 3
@@ -58,7 +58,9 @@ class Lessons:
     def _best(self, room: int) -> str:
         state = self.log.state
         archive, limits, best = state.archive, state.limits, state.archive.best.reading
-        left = [f"{max(limits.iterations - archive.iteration, 0)} iterations, this one included"]
+        left = [
+            f"{counted(max(limits.iterations - archive.iteration, 0), 'iteration')}, this one included"
+        ]
         if limits.max_time is not None:
             left.append(format_duration(max(limits.max_time - self.log.elapsed, 0)))
         if limits.max_cost is not None:

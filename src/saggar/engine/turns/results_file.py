@@ -23,7 +23,12 @@ def line(candidate: Candidate, *, prefix: str = "", width: int = 400) -> str:
 
 @functools.lru_cache(maxsize=2048)
 def _row(width: int, *cells: str) -> str:
-    return markdown_row(markdown_text(one_line(cell, width)) for cell in cells) + "\n"
+    return markdown_row(one_line(cell, width) for cell in cells) + "\n"
+
+
+def _as_markdown(candidates: Sequence[Candidate]) -> str:
+    """People open the file in viewers that would run an agent's HTML."""
+    return "".join(map(markdown_text, map(line, candidates)))
 
 
 def table(candidates: Sequence[Candidate]) -> str:
@@ -41,8 +46,10 @@ class ResultsFile:
     def update(self, candidates: Sequence[Candidate]) -> None:
         if self._stamp and self._stamp == files.stamp(self._path):
             with self._path.open("ab") as file:
-                file.write("".join(map(line, candidates[self._written :])).encode())
+                file.write(_as_markdown(candidates[self._written :]).encode())
         else:
             files.remove(self._path)
-            files.write_atomically(self._path, table(candidates).encode(), sync=False)
+            files.write_atomically(
+                self._path, (HEADER + _as_markdown(candidates)).encode(), sync=False
+            )
         self._written, self._stamp = len(candidates), files.stamp(self._path)
