@@ -1,0 +1,52 @@
+"""Measuring the time and memory that a shell command uses, with its children."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from saggar.system.process import Finished
+
+_PROGRAM = Path(__file__).with_name("_metered_exec.py")
+# The shell waits for the clock to start, so that making a sandbox is not timed.
+_ON_THE_MARK = 'echo >&0 && read -r saggar_go && exec /bin/sh -c "$1" < /dev/null'
+
+
+class Usage(NamedTuple):
+    wall_seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    """Of the largest process, in MiB."""
+
+
+@dataclass(frozen=True)
+class Meter:
+    _reader: int
+    descriptor: int
+    """For the process to inherit."""
+
+    def argv(self, sandbox: Sequence[str], command: str, env: Mapping[str, str]) -> list[str]:
+        settings = (str(self.descriptor), "confined" if sandbox else "", env.get("LC_CTYPE", ""))
+        shell = ("/bin/sh", "-c", _ON_THE_MARK, "sh", command)
+        return [sys.executable, "-I", "-S", str(_PROGRAM), *settings, *sandbox, *shell]
+
+    def read(self, done: Finished) -> tuple[Finished, Usage | None]:
+        """How the command itself ended, and what it used unless it was cut short."""
+        with contextlib.suppress(BlockingIOError):
+            if done.ok and (words := os.read(self._reader, 256).split()):
+                return replace(done, code=int(words[0])), Usage(*map(float, words[1:]))
+        return done, None
+
+
+@contextlib.contextmanager
+def open_meter() -> Iterator[Meter]:
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    try:
+        yield Meter(reader, writer)
+    finally:
+        os.close(reader)
+        os.close(writer)
