@@ -128,6 +128,6 @@ keys = st.sampled_from(["valid", "score", "tiebreak", "solved", "note", "detail"
 
 @given(st.dictionaries(keys, values), st.booleans())
 def test_any_line_gives_a_reading_that_can_be_logged(fields, valid):
-    reading = parse_reading(json.dumps({"valid": valid} | fields).encode()).masked(Mask())
+    reading = parse_reading(json.dumps({"valid": valid} | fields)).masked(Mask())
     json.dumps(reading.as_json(), allow_nan=False)
     assert reading.valid == (reading.score is not None)

@@ -71,6 +71,8 @@ def check(pack: Pack, runs: int, state_dir: Path | None, as_json: bool) -> int:
             output.say(
                 f"Measured {measured}; {judge.direction} is better. {findings.reading.note}".strip()
             )
+        if findings.reading and findings.reading.metrics:
+            output.say(f"Metrics: {findings.reading.metrics_text}.")
         if spread := findings.spread:
             low, high, deviation = (f"{spread[key]:.6g}" for key in ("min", "max", "stdev"))
             output.say(f"{runs} readings run from {low} to {high}; standard deviation {deviation}.")

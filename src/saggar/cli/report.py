@@ -45,6 +45,8 @@ def _show(history: History) -> None:
         scores = archive.best.score, archive.baseline.score
         facts.insert(0, wording.tally(len(archive.keeps), len(archive.candidates) - 1, *scores))
     output.say("; ".join(facts) + ".")
+    for name in archive.best.reading.metrics:
+        output.say(f"  {wording.metric(name, archive.best.reading, archive.baseline.reading)}")
     if state.abandoned:
         output.say(f"These tries got no verdict: {', '.join(state.abandoned)}. See `saggar show`.")
     for admission in state.admissions:

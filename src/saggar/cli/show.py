@@ -57,6 +57,7 @@ def _overview(account: Account) -> None:
         output.say("  decision  ", decision)
         facts = {
             "score": score(candidate.score),
+            "metrics": candidate.reading.metrics_text,
             "change": candidate.change,
             "parent": "" if candidate.parent is None else str(candidate.parent),
             "commit": " ".join(each[:12] for each in (candidate.commits or {}).values()),

@@ -29,7 +29,7 @@ def unfrozen_judge(pack: Pack, workspace: Path) -> Iterator[str]:
         return
     frozen = {path for path, file in pack.injects.items() if file.frozen}
     evaluations = [task.command for task in pack.plan.tasks if task.kind == "evaluate"]
-    command = "\n".join(filter(None, [judge.measure_cmd, *evaluations]))
+    command = "\n".join(filter(None, [*judge.commands, *evaluations]))
     for path in dict.fromkeys(scripts.named_files(command, workspace)):
         name = os.path.relpath(path, workspace)
         if scripts.is_program(path) and path.is_relative_to(workspace) and name not in frozen:

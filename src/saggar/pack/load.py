@@ -27,6 +27,7 @@ def load_pack(path: str | os.PathLike[str] = ".") -> Pack:
     method = reader.text(("agent", "method_prompt"), manifest.agent.method_prompt)
     reader.problems += _composite_problems(manifest)
     reader.problems += _missing_tables(manifest, plan)
+    reader.problems += _unread_limits(manifest, plan)
     reader.problems += _overlaps(reader, components)
     reader.document.refuse_if(reader.problems)
     files = {os.path.relpath(file, reader.folder): data for file, data in reader.files.items()}
@@ -108,6 +109,17 @@ def _missing_tables(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
         yield Problem(("search",), f"is for a loop, and this is a {plan.type}. Remove it.")
     if not plan.is_loop and manifest.world.commands:
         yield Problem(("world",), f"has hooks, which a {plan.type} never runs. Remove them.")
+
+
+def _unread_limits(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
+    decided_on = {task.reads_from for task in plan.tasks if task.name == plan.result}
+    graded = [task.name for task in plan.tasks if task.op == "grade" and task.name in decided_on]
+    if graded and manifest.judge and manifest.judge.limit:
+        yield Problem(
+            ("judge", "limit"),
+            f"needs metrics, and the reading of the grade task {graded[0]} has none. "
+            "Decide on a measure task, or use an evaluate task with a threshold.",
+        )
 
 
 def _overlaps(reader: Reader, components: tuple[Component, ...]) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """The keys of crucible.toml, each with its type, default and meaning."""
 
 import math
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -142,15 +143,59 @@ class Confirm(Table):
         return self
 
 
+def _percentage(value: object) -> object:
+    if not (isinstance(value, str) and re.fullmatch(r"\+?[0-9]+(\.[0-9]+)? ?%", value)):
+        raise ValueError('must be a percentage in quotes, such as "5%".')
+    return value
+
+
+def _names_a_file(path: str) -> str:
+    if path == "." or path.endswith("/"):
+        raise ValueError("names a folder. Name the file that measure_cmd writes.")
+    return path
+
+
+MetricName = Annotated[Text, Field(max_length=200), AfterValidator(str.strip)]
+
+
+class Limit(Table):
+    metric: MetricName
+    """A name or path, as for `[judge].metric`."""
+    max: float | None = None
+    """The most that it may be, in the baseline's unit."""
+    min: float | None = None
+    """The least that it may be."""
+    within: Annotated[str, BeforeValidator(_percentage)] | None = None
+    """The most that it may grow over the baseline's, such as `"5%"`."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.max is None and self.min is None and self.within is None:
+            raise ValueError('sets no limit. Add max, min or within = "5%".')
+        if self.max is not None and self.min is not None and self.min > self.max:
+            raise ValueError("has a min above its max, so nothing could be kept. Swap them.")
+        return self
+
+    @property
+    def percent(self) -> float | None:
+        return float(self.within.removesuffix("%")) if self.within else None
+
+
 class Judge(Table):
+    check_cmd: Text | None = None
+    """Builds and tests, before `measure_cmd`. It must exit 0, and is not timed."""
     measure_cmd: Text
-    """Prints a reading."""
+    """Prints a reading, or the `metric`."""
+    metric: MetricName | None = None
+    """The score's name or JSON path in the output; or `wall_seconds`, `cpu_seconds`, `peak_mb`."""
+    metric_file: Annotated[InnerPath, AfterValidator(_names_a_file)] | None = None
+    """A file in the workspace that `measure_cmd` writes, to read in place of its output."""
     direction: Direction
     """Which scores are better."""
     tiebreak_direction: Direction | None = None
     """Which tiebreaks are better. `direction` by default."""
     objective: Text = "score"
-    """What to call the score."""
+    """What to call the score. With `metric`, that by default."""
     skip_baseline: bool = False
     """Measure no baseline, so the first valid reading is kept."""
     timeout: Duration | None = None
@@ -161,6 +206,33 @@ class Judge(Table):
     """Controls by which `saggar check` proves that the judge tells good from bad."""
     confirm: Confirm | None = None
     """For a noisy judge: keep a change only when fresh readings of both sides confirm it."""
+    limit: list[Limit] = []
+    """Bounds on metrics. A candidate that breaks one is discarded, whatever its score."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_for_its_metric(cls, keys: object) -> object:
+        metric = keys.get("metric") if isinstance(keys, dict) else None
+        is_name = isinstance(metric, str) and metric.strip() and metric.isprintable()
+        return {"objective": metric} | keys if is_name and isinstance(keys, dict) else keys
+
+    @model_validator(mode="after")
+    def _limits_have_a_baseline(self) -> Self:
+        if self.skip_baseline and any(each.within for each in self.limit):
+            raise ValueError(
+                "has skip_baseline, and a limit whose within needs a baseline. "
+                "Give that limit a max instead, or remove skip_baseline."
+            )
+        return self
+
+    @property
+    def has_metrics(self) -> bool:
+        return bool(self.check_cmd or self.metric or self.metric_file or self.limit)
+
+    @property
+    def commands(self) -> list[str]:
+        """Those that take a reading."""
+        return [command for command in (self.check_cmd, self.measure_cmd) if command]
 
 
 class World(Table):

@@ -71,11 +71,17 @@ class Pack:
         } | {file.target: file for file in self.own_injects}
 
     @property
+    def metric_files(self) -> list[str]:
+        """Paths in the workspace that the judge writes its results to, and no commit holds."""
+        judge = self.manifest.judge
+        return [judge.metric_file] if judge and judge.metric_file else []
+
+    @property
     def host_commands(self) -> dict[str, list[str]]:
         """The commands of each table that has some."""
         judge = self.manifest.judge
         tables = {
-            "judge": [judge.measure_cmd] if judge else [],
+            "judge": judge.commands if judge else [],
             "world": self.manifest.world.commands,
             "workflow": self.plan.commands,
         }

@@ -86,6 +86,7 @@ def keyed_commands(pack: Pack) -> Iterator[tuple[Location, str | None]]:
     for index, task in enumerate(pack.plan.tasks):
         yield ("workflow", "task", index, "command"), task.command
     if manifest.judge:
+        yield ("judge", "check_cmd"), manifest.judge.check_cmd
         yield ("judge", "measure_cmd"), manifest.judge.measure_cmd
         for control in ("good_cmd", "bad_cmd"):
             yield ("judge", "selftest", control), getattr(manifest.judge.selftest, control, None)

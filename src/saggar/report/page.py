@@ -35,6 +35,8 @@ def render(history: History) -> str:
     page = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
         run=run,
         candidates=candidates,
+        best=state.archive.best.reading,
+        baseline=state.archive.baseline.reading,
         outcome=history.outcome,
         plot=chart.chart(run["rows"]),
         frame=chart,

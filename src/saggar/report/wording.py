@@ -1,5 +1,6 @@
 """A run's figures in words, the same on a terminal and on a page."""
 
+from saggar.engine.record.candidate import Reading
 from saggar.system.jsondata import Json
 from saggar.system.text import counted
 
@@ -19,6 +20,19 @@ def against_baseline(best: float | None, baseline: float | None) -> str:
         return f"best {score(best)}"
     facts = filter(None, [f"baseline {score(baseline)}", change(best, baseline)])
     return f"best {score(best)} ({', '.join(facts)})"
+
+
+def metric_change(name: str, best: Reading, baseline: Reading) -> str:
+    is_comparable = best.all_units[name] == baseline.all_units.get(name)
+    return change(best.metrics[name], baseline.metrics[name]) if is_comparable else ""
+
+
+def metric(name: str, best: Reading, baseline: Reading) -> str:
+    text = f"{name}: {best.metric_text(name)}"
+    if best is baseline or name not in baseline.metrics:
+        return text
+    facts = [f"baseline {baseline.metric_text(name)}", metric_change(name, best, baseline)]
+    return f"{text} ({', '.join(filter(None, facts))})"
 
 
 def tally(kept: int, tried: int, best: float | None, baseline: float | None) -> str:

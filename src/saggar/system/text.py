@@ -25,9 +25,13 @@ def decode(data: bytes | bytearray) -> str:
     return data.decode(errors="replace")
 
 
+def without_escapes(text: str) -> str:
+    return _ESCAPE.sub("", text)
+
+
 def printable(text: str) -> str:
     """Without terminal escapes or control characters, but for newlines and tabs."""
-    return _CONTROL.sub("", _ESCAPE.sub("", text))
+    return _CONTROL.sub("", without_escapes(text))
 
 
 def one_line(text: str, limit: int) -> str:

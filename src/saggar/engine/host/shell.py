@@ -1,5 +1,6 @@
 """Running a pack's shell commands."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from saggar.pack import scripts
 from saggar.pack.host_env import HostEnv
 from saggar.system import files, process
 from saggar.system.durations import format_duration
+from saggar.system.meter import Usage, open_meter
 from saggar.system.text import decode, last_lines
 
 ENV_VALUE_LIMIT = 64 * 1024
@@ -26,8 +28,10 @@ class Command:
     evidence: Evidence
     timeout: float | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
-    on_stdout: process.LineReader | None = None
+    taps: Sequence[process.Tap] = ()
+    """For stdout, and then for stderr."""
     keep_services: bool = False
+    metered: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Ran:
     output: str
     """The last lines of both streams, masked."""
     timed_out: bool
+    usage: Usage | None = None
+    """Of a metered command that ran to its end."""
 
     def explain(self, name: str) -> str:
         return f"{name} {self.failure}" + (f":\n{self.output}" if self.output else ".")
@@ -55,19 +61,25 @@ def run_shell(
 ) -> Ran:
     """With a `prompt`, the command is an agent's turn."""
     step = Step(command.name, "command" if prompt is None else "turn", command.text)
-    with command.evidence.recording(step, prompt) as recording, files.kept_unlocked(command.cwd):
+    env, argv = {**env, **command.variables}, [*prefix, "/bin/sh", "-c", command.text]
+    with (
+        command.evidence.recording(step, prompt) as recording,
+        files.kept_unlocked(command.cwd),
+        open_meter() if command.metered else contextlib.nullcontext() as meter,
+    ):
         done = process.run(
-            [*prefix, "/bin/sh", "-c", command.text],
+            meter.argv(prefix, command.text, env) if meter else argv,
             cwd=command.cwd,
-            env={**env, **command.variables},
+            env=env,
             timeout=command.timeout,
             silence=silence,
-            on_stdout=command.on_stdout,
-            taps=recording.taps,
+            taps=[_to_all(tap, *command.taps[n : n + 1]) for n, tap in enumerate(recording.taps)],
             # A sandbox dies with saggar, and must not get a descriptor that writes to the state.
             watch=None if prefix else context.watch,
             keep_services=command.keep_services,
+            descriptors=[meter.descriptor] if meter else (),
         )
+        done, usage = meter.read(done) if meter else (done, None)
         recording.ending = done.ending
     failure = None if done.ok else done.ending
     if done.timed_out and command.timeout and not silence:
@@ -76,7 +88,16 @@ def run_shell(
         failure = f"{failure} ({cause})"
     texts = (decode(context.mask.raw(data)) for data in (done.stdout, done.stderr))
     output = "\n".join(filter(None, (last_lines(text, 10) for text in texts)))
-    return Ran(done.stdout.rstrip().rpartition(b"\n")[2].strip(), failure, output, done.timed_out)
+    last_line = done.stdout.rstrip().rpartition(b"\n")[2].strip()
+    return Ran(last_line, failure, output, done.timed_out, usage)
+
+
+def _to_all(*taps: process.Tap) -> process.Tap:
+    def tap(chunk: bytes) -> None:
+        for each in taps:
+            each(chunk)
+
+    return tap
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Taking a measurement."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import Command, HostShell, Ran
+from saggar.engine.judging.metric_file import MetricFile
+from saggar.engine.judging.metrics import Metrics, printed_names
 from saggar.engine.judging.reading import EXAMPLE, parse_reading
+from saggar.engine.judging.scanner import Scanner
 from saggar.engine.record.archive import Archive
 from saggar.engine.record.candidate import Commits, Reading
-from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.evidence import CHECK_STEP, Evidence
+from saggar.engine.record.objective import Objective
 from saggar.engine.workspace.checkout import Checkout
 from saggar.pack import manifest
 from saggar.pack.model import Pack
@@ -19,6 +23,8 @@ from saggar.system.jsondata import is_number, number_text
 class Judge:
     table: manifest.Judge
     shell: HostShell
+    _units: dict[str, str] = field(default_factory=dict, init=False, compare=False)
+    """Those that each metric was first read in, for readings that no archive has a match for."""
 
     @classmethod
     def of(cls, pack: Pack, context: Context) -> "Judge":
@@ -26,36 +32,62 @@ class Judge:
         return cls(pack.manifest.judge, HostShell(context, pack.host_envs["judge"]))
 
     def measure(
-        self, checkout: Checkout, evidence: Evidence, archive: Archive, task: str = "measure"
+        self,
+        checkout: Checkout,
+        evidence: Evidence,
+        archive: Archive,
+        task: str = "measure",
+        *,
+        checked: bool = False,
     ) -> Reading:
-        checkout.frozen.put_back()
-        line = b""
-
-        def keep_last_candidate(lines: bytes) -> None:
-            nonlocal line
-            if (start := (b"\n" + lines).rfind(b"\n{")) >= 0:
-                line = lines[start : lines.index(b"\n", start)]
-
-        table, variables = self.table, _variables(archive)
-        command = Command(task, table.measure_cmd, checkout.folder, evidence, table.timeout)
-        ran = self.shell.run(replace(command, variables=variables, on_stdout=keep_last_candidate))
-        reading = parse_reading(line)
+        """`checked` says that check_cmd has passed on these files, and what it built is there."""
+        if not checked and (failed := self.check(checkout, evidence, archive)):
+            return failed
+        table = self.table
+        # check_cmd may build in a frozen folder. It may not change the judge.
+        checkout.frozen.put_back(keep_new=bool(table.check_cmd))
+        file = MetricFile(checkout.folder, table.metric_file) if table.metric_file else None
+        try:
+            if file:
+                file.remove()
+        except ValueError as error:
+            return Reading(fault=str(error))
+        names = [] if file else printed_names(table)
+        streams = [Scanner(names, strict=not table.metric)]
+        streams += [Scanner(names)] if table.has_metrics and not file else []
+        command = self._command(task, table.measure_cmd, checkout, evidence, archive)
+        taps = [stream.feed for stream in streams]
+        ran = self.shell.run(replace(command, taps=taps, metered=table.has_metrics))
+        reading = self._read(ran, [stream.finish() for stream in streams], file, evidence, archive)
         if ran.failure:
-            last_words = ran.output.rpartition("\n")[2]
-            reading = Reading(note=reading.note or last_words, fault=f"the judge {ran.failure}")
-        elif not line:
-            reading = Reading(fault=f"the judge printed no line such as {EXAMPLE}")
+            note = reading.note or ran.output.rpartition("\n")[2]
+            reading = Reading(note=note, fault=f"the judge {ran.failure}")
+        self._units.update(reading.all_units | self._units)
         return replace(reading, output=ran.output).masked(self.shell.context.mask)
+
+    def check(self, checkout: Checkout, evidence: Evidence, archive: Archive) -> Reading | None:
+        """Run check_cmd, if there is one. Returns the invalid reading that its failure means."""
+        if not (text := self.table.check_cmd):
+            return None
+        checkout.frozen.put_back()
+        ran = self.shell.run(self._command(CHECK_STEP, text, checkout, evidence, archive))
+        if not ran.failure:
+            return None
+        last_words = ran.output.rpartition("\n")[2]
+        return Reading(note=last_words, fault=f"check_cmd {ran.failure}", output=ran.output)
 
     def measure_untouched(self, what: str, checkout: Checkout, evidence: Evidence) -> Reading:
         """Measure a tree that no agent has changed: an invalid reading is the pack's fault."""
-        reading = self.measure(checkout, evidence, Archive())
+        failed = self.check(checkout, evidence, Archive())
+        reading = failed or self.measure(checkout, evidence, Archive(), checked=True)
         if not reading.valid:
-            self.shell.suggest_variables(self.table.measure_cmd, checkout.folder, reading.output)
+            key = "check_cmd" if failed else "measure_cmd"
+            command = getattr(self.table, key)
+            self.shell.suggest_variables(command, checkout.folder, reading.output)
             printed = f"Its output ended:\n{reading.output}\n{evidence.whereabouts}"
             raise Failed(
-                f"{what} is invalid: {reading.fault}.\n[judge].measure_cmd is "
-                f"`{self.table.measure_cmd}`. {printed if reading.output else 'It was silent.'}"
+                f"{what} is invalid: {reading.fault}.\n[judge].{key} is "
+                f"`{command}`. {printed if reading.output else 'It was silent.'}"
             )
         return reading
 
@@ -66,10 +98,58 @@ class Judge:
         while len(readings) < runs:
             checkout.reset(commits)
             readings.append(self.measure_untouched(what, checkout, evidence))
+        self._require_limits_to_apply(what, readings)
         return readings
 
     def stage(self, name: str, command: str, checkout: Checkout, evidence: Evidence) -> Ran:
         return self.shell.run(Command(name, command, checkout.folder, evidence, self.table.timeout))
+
+    def _command(
+        self, name: str, text: str, checkout: Checkout, evidence: Evidence, archive: Archive
+    ) -> Command:
+        return Command(
+            name, text, checkout.folder, evidence, self.table.timeout, _variables(archive)
+        )
+
+    def _read(
+        self,
+        ran: Ran,
+        streams: list[Scanner],
+        file: MetricFile | None,
+        evidence: Evidence,
+        archive: Archive,
+    ) -> Reading:
+        table, sources = self.table, streams
+        try:
+            if file:
+                sources = [Scanner(printed_names(table)).finish(file.take(evidence))]
+        except ValueError as error:
+            return Reading(fault=str(error))
+        holder = sources[0] if sources[0].reading or not table.metric else streams[0]
+        if holder.reading:
+            reading = parse_reading(holder.reading, scored=not table.metric)
+        elif table.metric:
+            reading = Reading(score=0)
+        else:
+            lack = f"{file.name} holds no reading" if file else "the judge printed no line"
+            return Reading(fault=f"{lack} such as {EXAMPLE}, and [judge].metric is not set")
+        reading = replace(reading, count=max(holder.readings, 1))
+        if not (reading.valid and ran.usage):
+            return reading
+        units = self._units | (archive.first_reading or Reading()).all_units
+        return Metrics(table, sources, ran.usage, units, self.shell.context.mask).added_to(reading)
+
+    def _require_limits_to_apply(self, what: str, readings: list[Reading]) -> None:
+        for reading in readings:
+            if absent := [e.metric for e in self.table.limit if e.metric not in reading.metrics]:
+                raise Failed(
+                    f"{what} has no {absent[0]}, which [[judge.limit]] names. Have the judge "
+                    f"print it, or name one of {', '.join(reading.metrics)}. {reading.note}".strip()
+                )
+        if breach := Objective.of(self.table).breach(readings[0], readings[0]):
+            self.shell.context.warn_once(
+                f"{what} breaks a limit: {breach}. Only a change that mends that can be kept."
+            )
 
 
 def _variables(archive: Archive) -> dict[str, str]:

@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from saggar.engine.judging.metrics import median_metrics
 from saggar.engine.record.candidate import Reading
 from saggar.engine.record.objective import Decision, Objective
 from saggar.pack.manifest import Confirm
@@ -22,6 +23,7 @@ def median_reading(readings: Sequence[Reading]) -> Reading:
         readings[-1],
         score=statistics.median(scores),
         tiebreak=statistics.median(tiebreaks) if tiebreaks else None,
+        metrics=median_metrics(readings),
         solved=all(each.solved for each in readings),
     )
 

@@ -1,18 +1,33 @@
 """Making a reading of what a judge printed."""
 
 import json
+import re
 
 from saggar.engine.record.candidate import Reading
 from saggar.system.jsondata import Json, is_number, parse_object
 
 EXAMPLE = '{"valid": true, "score": 12.5}'
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_SLIPS = {
+    r"\{\s*'": "It looks like Python's print(dict). Use print(json.dumps(...))",
+    r"\b(True|False|None)\b": "Write true, false and null in lower case",
+    r"(?<![\w.])\.\d": "A number needs a digit before its point: 0.5, not .5",
+    r"\d\.(?!\d)": "A number needs a digit after its point: 5.0, not 5.",
+    r":\s*-?\d+,\d": "A number needs a decimal point, and no comma",
+    r":\s*[,}]": "A value is missing, as when a shell variable is empty",
+    r"(?i)\b(nan|inf)\b": "A number is not finite",
+    r"[{,]\s*\w+\s*:": "Keys need double quotes",
+}
 
 
-def parse_reading(line: bytes) -> Reading:
+def parse_reading(source: str, *, scored: bool = True) -> Reading:
+    """Unless it is `scored`, it needs no score, and a valid one gets 0 for the time being."""
     try:
-        return reading_from(parse_object(line))
+        return reading_from(parse_object(source) | ({} if scored else {"score": 0}))
     except ValueError as error:
-        return Reading(fault=f"the judge's last line that starts with {{ is not JSON: {error}")
+        bare = _STRING.sub('""', source)
+        slips = [advice for sign, advice in _SLIPS.items() if re.search(sign, bare)]
+        return Reading(fault=". ".join([f"the judge's reading is not JSON: {error}", *slips[:1]]))
 
 
 def reading_from(data: Json) -> Reading:

@@ -15,6 +15,8 @@ class Archive:
     iteration: int = 0
     """The last one that is settled."""
     noise: float | None = None
+    first_reading: Reading | None = None
+    """The baseline's, or else the first valid one. Later ones are converted to its units."""
     _by_label: dict[str, Candidate] = field(default_factory=dict)
     _by_trees: dict[tuple[str, ...], Candidate] = field(default_factory=dict)
 
@@ -34,6 +36,8 @@ class Archive:
         self.note_reading(candidate)
 
     def note_reading(self, candidate: Candidate) -> None:
+        if candidate.reading.valid and not self.first_reading:
+            self.first_reading = candidate.reading
         if candidate.trees and candidate.reading.valid and candidate.same_as is None:
             self._by_trees[_key(candidate.trees)] = candidate
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from saggar.system.jsondata import Json, is_number
 from saggar.system.masking import Mask
-from saggar.system.text import gist, one_line
+from saggar.system.text import gist, one_line, printable
 
 Trees = dict[str, str]
 """A git tree for each repository, by its place in the workspace."""
@@ -16,6 +16,7 @@ Label = int | str
 
 NO_CHANGE = "no change"
 _DETAIL_LIMIT = 16 * 1024
+_NAME_LIMIT = 200
 _READING_KEYS = ("score", "tiebreak", "note", "detail")
 _ALWAYS_WRITTEN = ("decision", "reason", "change", "touched", "diff")
 
@@ -31,13 +32,48 @@ class Reading:
     """Why the reading is invalid."""
     output: str = field(default="", compare=False)
     """The end of what the judge printed."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    """Of the metrics that were printed with one."""
+    count: int = 1
+    """How many readings, or values of the metric, the judge printed. This is the last."""
 
     @property
     def valid(self) -> bool:
         return self.score is not None
 
+    @property
+    def all_units(self) -> dict[str, str]:
+        return dict.fromkeys(self.metrics, "") | self.units
+
+    def metric_text(self, name: str) -> str:
+        return self.in_unit_of(name, self.metrics[name])
+
+    def in_unit_of(self, name: str, value: float) -> str:
+        return f"{value:.10g} {self.units.get(name, '')}".rstrip()
+
+    @property
+    def metrics_text(self) -> str:
+        return ", ".join(f"{name} = {self.metric_text(name)}" for name in self.metrics)
+
     def as_json(self) -> Json:
-        return {key: getattr(self, key) for key in ("valid", "solved", *_READING_KEYS)}
+        return {"valid": self.valid, "solved": self.solved} | self.as_row()
+
+    def as_row(self) -> Json:
+        sparse = {"metrics": self.metrics, "units": self.units}
+        row = {key: getattr(self, key) for key in _READING_KEYS}
+        row |= {key: value for key, value in sparse.items() if value}
+        return row | ({} if self.count == 1 else {"readings_printed": self.count})
+
+    @classmethod
+    def from_row(cls, row: Json, solved: bool) -> Self:
+        return cls(
+            solved=solved,
+            metrics=row.get("metrics", {}),
+            units=row.get("units", {}),
+            count=row.get("readings_printed", 1),
+            **{key: row[key] for key in _READING_KEYS},
+        )
 
     def masked(self, mask: Mask) -> Self:
         """Cut only once it is masked, since half of a secret is not recognised."""
@@ -45,7 +81,17 @@ class Reading:
         if len(json.dumps(detail)) > _DETAIL_LIMIT:
             total = detail.get("total") if isinstance(detail, dict) else None
             detail = {"truncated": True, "total": total if is_number(total) else None}
-        return replace(self, note=one_line(mask.text(self.note), 2000), detail=detail)
+        return replace(
+            self,
+            note=one_line(mask.text(self.note), 2000),
+            detail=detail,
+            metrics={_name(mask.text(name)): value for name, value in self.metrics.items()},
+            units={_name(mask.text(name)): _name(mask.text(u)) for name, u in self.units.items()},
+        )
+
+
+def _name(text: str) -> str:
+    return printable(text).replace("\n", " ")[:_NAME_LIMIT]
 
 
 @dataclass(frozen=True)
@@ -101,10 +147,10 @@ class Candidate:
     def as_row(self) -> Json:
         own = {k: v for k, v in vars(self).items() if v is not None or k in _ALWAYS_WRITTEN}
         del own["reading"]
-        return own | {key: getattr(self.reading, key) for key in _READING_KEYS}
+        return own | self.reading.as_row()
 
     @classmethod
     def from_row(cls, row: Json, solved: bool = False) -> Self:
-        reading = Reading(solved=solved, **{key: row[key] for key in _READING_KEYS})
+        reading = Reading.from_row(row, solved)
         known = row.keys() & cls.__dataclass_fields__.keys()
         return cls(reading=reading, **{key: row[key] for key in known})

@@ -17,6 +17,8 @@ END_SIZE = 2 << 20
 # Kept beside a cut until it is masked, so that no cut falls inside a secret.
 _MARGIN = 1 << 16
 _INDEX = "steps.jsonl"
+CHECK_STEP = "check_cmd"
+"""The task's name on the step that runs [judge].check_cmd."""
 
 Part = Literal["prompt", "stdout", "stderr"]
 

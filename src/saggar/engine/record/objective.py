@@ -1,11 +1,12 @@
 """The one place that knows what "better" means."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from saggar.engine.record.candidate import Reading
-from saggar.pack.manifest import Judge
+from saggar.pack.manifest import Judge, Limit
 
 SOLVED = "solved"
 
@@ -19,10 +20,11 @@ class Decision(NamedTuple):
 class Objective:
     direction: str
     tiebreak_direction: str | None = None
+    limits: tuple[Limit, ...] = ()
 
     @classmethod
     def of(cls, judge: Judge) -> Self:
-        return cls(judge.direction, judge.tiebreak_direction)
+        return cls(judge.direction, judge.tiebreak_direction, tuple(judge.limit))
 
     def cost(self, score: float) -> float:
         """The score, turned so that lower is better."""
@@ -36,10 +38,30 @@ class Objective:
             math.inf if reading.tiebreak is None else sign * reading.tiebreak,
         )
 
-    def decide(self, reading: Reading, best: Reading, solution: Reading | None = None) -> Decision:
+    def breach(self, reading: Reading, baseline: Reading | None) -> str | None:
+        """How the reading breaks the limits, if it does."""
+        faults = (_broken(limit, reading, baseline or Reading()) for limit in self.limits)
+        return "; ".join(filter(None, faults)) or None
+
+    def limits_in_words(self, baseline: Reading) -> list[str]:
+        return [
+            f"{limit.metric} at {'most' if bound.is_upper else 'least'} {bound.text}"
+            for limit in self.limits
+            for bound in _bounds(limit, baseline)
+        ]
+
+    def decide(
+        self,
+        reading: Reading,
+        best: Reading,
+        solution: Reading | None = None,
+        baseline: Reading | None = None,
+    ) -> Decision:
         """`solution` is an earlier keep that was solved. A worse one gets no credit for that."""
         if not reading.valid:
             return Decision(False, reading.fault or "there is no score")
+        if breach := self.breach(reading, baseline):
+            return Decision(False, breach)
         ours, theirs = self.rank(reading), self.rank(best)
         if reading.solved and not best.solved and not (solution and self.rank(solution) <= ours):
             return Decision(True, SOLVED)
@@ -52,3 +74,36 @@ class Objective:
         if ours < theirs:
             return Decision(True, "equal, with a better tiebreak")
         return Decision(False, "no better than the best")
+
+
+class _Bound(NamedTuple):
+    value: float
+    is_upper: bool
+    text: str
+
+
+def _bounds(limit: Limit, baseline: Reading) -> Iterator[_Bound]:
+    name = limit.metric
+    for value, is_upper in ((limit.min, False), (limit.max, True)):
+        if value is not None:
+            yield _Bound(value, is_upper, baseline.in_unit_of(name, value))
+    if limit.percent is not None and name in baseline.metrics:
+        most = baseline.metrics[name] + abs(baseline.metrics[name]) * limit.percent / 100
+        origin = f"{limit.percent:g}% over the baseline's {baseline.metric_text(name)}"
+        yield _Bound(most, True, f"{baseline.in_unit_of(name, most)} ({origin})")
+
+
+def _broken(limit: Limit, reading: Reading, baseline: Reading) -> str | None:
+    name = limit.metric
+    if name not in reading.metrics:
+        return f"{name} has a limit, and the reading lacks it"
+    if limit.within and name not in baseline.metrics:
+        return f"{name} has a limit over the baseline, and the baseline lacks it"
+    value = reading.metrics[name]
+    for bound in _bounds(limit, baseline):
+        is_past = value > bound.value if bound.is_upper else value < bound.value
+        # A percentage is rounded in binary, and a value right at the limit must pass.
+        if is_past and not math.isclose(value, bound.value, rel_tol=1e-14):
+            side = "over" if bound.is_upper else "under"
+            return f"{name} is {reading.metric_text(name)}, {side} its limit of {bound.text}"
+    return None

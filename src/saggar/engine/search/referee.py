@@ -128,11 +128,11 @@ class Referee:
             return None
         # A twin that would win now lost by something other than its reading.
         would_win = bench.objective.decide(
-            twin.reading, archive.best.reading, archive.solution
+            twin.reading, archive.best.reading, archive.solution, archive.baseline.reading
         ).keep
         if would_win and twin.decision != "keep":
             return None
-        reading = Reading(twin.score, twin.reading.tiebreak)
+        reading = replace(twin.reading, solved=False, note="", detail=None)
         return replace(
             candidate, reading=reading, reason=f"same as {twin.label}", same_as=twin.label
         )

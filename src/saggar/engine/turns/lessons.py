@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.events import Settled
-from saggar.engine.record.evidence import read_steps
+from saggar.engine.record.evidence import CHECK_STEP, read_steps
 from saggar.engine.record.log import RunLog, read_events
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.turns.brief import Brief
@@ -73,6 +73,9 @@ class Lessons:
             )
         if best.tiebreak is not None:
             lines.append(f"The best's tiebreak is {score_text(best.tiebreak)}.")
+        for title, each in {"baseline": archive.baseline.reading, "best": best}.items():
+            if each.metrics and (archive.keeps or title == "best"):
+                lines.append(f"The {title}'s metrics: {ends(each.metrics_text, room // 5)}.")
         if best.note:
             lines.append(f"The judge's note on the best: {ends(best.note, room // 2)}")
         if best.detail is not None:
@@ -95,7 +98,7 @@ class Lessons:
     def _failure(self, candidate: Candidate, room: int) -> str:
         folder = self.folder.path / (candidate.evidence or "")
         steps = [step for step in read_steps(folder) if step.kind == "command"]
-        own = [step for step in steps if step.task == candidate.failed_task] or steps
+        own = [step for step in steps if step.task in (candidate.failed_task, CHECK_STEP)] or steps
         text = ends(f"### {_title(candidate)}\n\n{candidate.why}", 600)
         streams = {p: printable(s.text(folder, p)) for s in own[-1:] for p in ("stdout", "stderr")}
         printed = sorted((len(said), part, said) for part, said in streams.items() if said.strip())
@@ -122,6 +125,8 @@ class Lessons:
                 title = ends(
                     f"{_title(candidate)}, which scored {score_text(candidate.score)}{hint}", 500
                 )
+                metrics = ends(candidate.reading.metrics_text, 300)
+                title += f"\n\nIts metrics: {metrics}." if metrics else ""
                 diffs.append(f"### {title}\n\n{fenced(printable(decode(data[:size])))}{rest}")
         misses = _section("Near misses", diffs)
         keeps = map(line, reversed(self.log.state.archive.keeps))

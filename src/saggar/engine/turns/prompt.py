@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from saggar.engine.host.context import Context
+from saggar.engine.record.candidate import Reading
 from saggar.engine.record.log import RunLog
+from saggar.engine.record.objective import Objective
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.turns import results_file
 from saggar.engine.turns.brief import Brief
@@ -110,6 +112,10 @@ class Prompter:
             f"Best so far: {score_text(archive.best.score)}. "
             f"Baseline: {score_text(archive.baseline.score)}.",
         ]
+        if judge.check_cmd:
+            lines.append(f"Before that it runs `{judge.check_cmd}`, which must succeed.")
+        if limits := Objective.of(judge).limits_in_words(archive.first_reading or Reading()):
+            lines.append(f"A change is discarded unless it has {'; '.join(limits)}.")
         injects = self.pack.injects.items()
         if frozen := sorted({file.within or path for path, file in injects if file.frozen}):
             lines.append(f"These are frozen, and edits are undone: {', '.join(frozen[:20])}.")

@@ -220,7 +220,9 @@ class Iteration:
             self._readings.get(task.reads_from or "", Reading()),
             self.bench.state.archive,
         )
-        decision = self.bench.objective.decide(reading, archive.best.reading, archive.solution)
+        decision = self.bench.objective.decide(
+            reading, archive.best.reading, archive.solution, archive.baseline.reading
+        )
         self._decisions[task.name] = decision
         return outputs.with_emits(
             task, {"keep": decision.keep, "reason": decision.reason, "score": reading.score}

@@ -29,6 +29,7 @@ def strays(pack: Pack, top: Path) -> Iterator[Path]:
     """What lies in a composite's workspace outside every component, where no commit can hold it."""
     if pack.manifest.composite and files.is_real_folder(top):
         names = [*(each.place for each in pack.components), *pack.injects, *_ENGINE_FILES, ".git"]
+        names += pack.metric_files
         known = {top / name for name in names}
         parents = {parent for path in known for parent in path.parents}
         for folder in sorted(each for each in parents if each.is_relative_to(top)):
@@ -78,7 +79,8 @@ class Checkout:
         self.frozen = Frozen(folder, pack.injects, residents)
         self._pack = pack
         self._context = context
-        unversioned = [PurePosixPath(path) for path in (*self.frozen.files, *_ENGINE_FILES)]
+        own = (*self.frozen.files, *_ENGINE_FILES, *pack.metric_files)
+        unversioned = [PurePosixPath(path) for path in own]
         self._repositories = {
             place: Repository(
                 folder / place,

@@ -45,14 +45,14 @@ class Frozen:
         """The same files, in a copy of the workspace."""
         return Frozen(copy, self.files, self.residents)
 
-    def put_back(self) -> list[str]:
+    def put_back(self, *, keep_new: bool = False) -> list[str]:
         """Returns the paths that had been touched."""
         if self.files:
             files.unlock_if_locked(self._root, {os.path.dirname(path) for path in self.files})
         touched = [path for path, file in self.files.items() if not self._intact(path, file)]
         for path in touched:
             place(self._root, path, self.files[path])
-        for path in self._strangers() - self.residents:
+        for path in () if keep_new else self._strangers() - self.residents:
             files.remove(self._root / path)
             if "__pycache__" not in path:
                 touched.append(path)
