@@ -120,6 +120,12 @@ def _show(summary: Summary, as_json: bool) -> None:
         )
     elif summary.tasks:
         output.say(f"The work is in {summary.workspace}.")
+    if summary.suspect:
+        labels = ", ".join(map(str, summary.suspect))
+        warning = (
+            f"These keeps are suspect: {labels}. Read each with `saggar show` before you merge."
+        )
+        output.say((warning, "yellow"))
     if summary.scripted:
         output.say("The model was scripted, so this shows that the pack runs and no more.")
     if summary.bring_home:

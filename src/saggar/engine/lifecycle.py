@@ -11,6 +11,7 @@ from saggar.engine.record.events import EditFound, Ended, Ending, Resumed, Start
 from saggar.engine.record.limits import Limits
 from saggar.engine.record.log import RunLog
 from saggar.engine.summary import Summary
+from saggar.engine.workspace.preparing import prepare
 from saggar.engine.workspace.setup import Setup, set_up
 from saggar.engine.workspace.world import RestoreFailed
 from saggar.pack import advice
@@ -105,6 +106,7 @@ def resume(parts: Parts, limits: Limits, overrides: Json, changed: list[str]) ->
 def carry_on(parts: Parts) -> Summary:
     parts.context.progress.begin(parts.log.state)
     try:
+        _prepare(parts)
         ending = parts.loop.run() if parts.pack.plan.is_loop else parts.playbook.run()
     except RestoreFailed as failure:
         return _shut_down(parts, Ending("error", str(failure)), restored=False)
@@ -117,6 +119,17 @@ def carry_on(parts: Parts) -> Summary:
             _break_off(parts, Ending("error", str(error)))
         raise
     return _shut_down(parts, ending, restored=True)
+
+
+def _prepare(parts: Parts) -> None:
+    pack, state, best = parts.pack, parts.log.state, parts.best
+    assert state.start
+    # A playbook's work is uncommitted, so it cannot go back to the baseline's files.
+    may_reset = pack.plan.is_loop or not state.has_progress
+    if may_reset and prepare(
+        pack, best.checkout, state.start.commits, parts.context, parts.preparation
+    ):
+        best.restore()
 
 
 def _has_its_workspace(parts: Parts) -> bool:

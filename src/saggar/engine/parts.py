@@ -7,6 +7,7 @@ from saggar.engine import pack_changes
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import HostShell
 from saggar.engine.judging.judge import Judge
+from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.state_folder import StateFolder
@@ -14,6 +15,7 @@ from saggar.engine.search.best import Best
 from saggar.engine.search.loop import Loop
 from saggar.engine.search.referee import Referee
 from saggar.engine.search.strategy import greedy
+from saggar.engine.search.vetting import Vetting
 from saggar.engine.search.wide import WideRound
 from saggar.engine.turns.admissions import Admissions
 from saggar.engine.turns.notes import Notes
@@ -27,6 +29,7 @@ from saggar.engine.workflow.iteration import Bench
 from saggar.engine.workflow.playbook import Playbook
 from saggar.engine.workflow.runner import Runner
 from saggar.engine.workspace.checkout import Checkout
+from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.engine.workspace.world import World
 from saggar.pack.host_env import HostEnv
 from saggar.pack.model import Pack
@@ -95,9 +98,23 @@ class Parts:
             Objective.of(judge.table),
             best.checkout,
             best.world,
+            # Their paths are equally long, so that neither side is favoured.
+            self._room("room-a"),
+            self._room("room-b"),
         )
-        referee = Referee(bench, best, context.mask)
+        referee = Referee(bench, best, context.mask, Vetting(bench, self.folder))
         watch_pack = partial(pack_changes.warn_of_changes, pack, self.folder, context)
         return Loop(
             referee, greedy, WideRound(pack.manifest.search, referee), self.playbook, watch_pack
         )
+
+    @cached_property
+    def preparation(self) -> Evidence:
+        return Evidence(self.folder.evidence / "prepare", self.context.mask)
+
+    def _room(self, name: str) -> Room | NoRoom:
+        judge, start, checkout = self.pack.manifest.judge, self.log.state.start, self.best.checkout
+        if not (start and judge and judge.has_room):
+            return NoRoom(checkout)
+        place = self.context.scratch / name
+        return Room(self.pack, checkout, start.commits, place, self.context, self.preparation)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from saggar.engine.record.candidate import Label
 from saggar.engine.record.state import RunState
 from saggar.system.jsondata import Json
 
@@ -21,6 +22,8 @@ class Summary:
     tasks: Json = field(repr=False)
     bring_home: list[str]
     scripted: bool = False
+    suspect: list[Label] = field(default_factory=list)
+    """The keeps that look too good to be true."""
 
     @classmethod
     def of(cls, state: RunState, workspace: Path, bring_home: list[str]) -> "Summary":
@@ -37,6 +40,7 @@ class Summary:
             rows=[each.as_row() for each in state.archive.candidates],
             tasks=state.tasks,
             bring_home=bring_home,
+            suspect=[each.label for each in state.archive.keeps if each.suspect],
         )
 
     @property

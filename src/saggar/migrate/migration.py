@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from saggar.engine.check import throwaway_workspace
+from saggar.engine.check import room_for, throwaway_workspace
 from saggar.engine.judging.judge import Judge
 from saggar.engine.record.archive import Archive
 from saggar.engine.record.candidate import Reading
@@ -110,6 +110,7 @@ def _verify(pack: Pack, migration: Migration, progress: Progress) -> None:
         quiet = replace(context, progress=Progress())
         judge = Judge.of(pack, quiet)
         evidence = Evidence(context.scratch / "evidence", context.mask)
+        room = room_for(pack, context, checkout, commits, evidence)
 
         def narrowed(names: Sequence[str]) -> host_env.HostEnv:
             return host_env.HostEnv("[judge]", inherits=False, optional=(*declared, *names))
@@ -117,9 +118,8 @@ def _verify(pack: Pack, migration: Migration, progress: Progress) -> None:
         def measure(names: Sequence[str]) -> Reading:
             migration.measurements += 1
             progress.phase(f"measurement {migration.measurements}")
-            checkout.reset(commits)
             return replace(judge, shell=replace(judge.shell, host_env=narrowed(names))).measure(
-                checkout, evidence, Archive()
+                room.enter(commits), evidence, Archive()
             )
 
         withheld = host_env.inherited(context.environ).keys() - narrowed([]).grant(context.environ)

@@ -19,8 +19,18 @@ def inheritance(edition: editions.Edition) -> Iterator[str]:
 
 
 def untested_judge(pack: Pack) -> Iterator[str]:
-    if pack.manifest.judge and pack.manifest.judge.selftest is None:
+    # With `editable`, check has a control of its own.
+    if pack.manifest.judge and pack.manifest.judge.selftest is None and not pack.has_editable:
         yield "There is no [judge.selftest], so nothing shows that the judge tells good from bad."
+
+
+def open_holdout(pack: Pack) -> Iterator[str]:
+    judge, sandbox = pack.manifest.judge, pack.manifest.sandbox
+    if judge and judge.holdout and not (sandbox and sandbox.agent):
+        yield (
+            "The holdout is in no checkout of the agent's, but an agent that looks can read the "
+            "pack's own copy. Only [sandbox] with agent = true hides that."
+        )
 
 
 def unfrozen_judge(pack: Pack, workspace: Path) -> Iterator[str]:
@@ -32,7 +42,8 @@ def unfrozen_judge(pack: Pack, workspace: Path) -> Iterator[str]:
     command = "\n".join(filter(None, [*judge.commands, *evaluations]))
     for path in dict.fromkeys(scripts.named_files(command, workspace)):
         name = os.path.relpath(path, workspace)
-        if scripts.is_program(path) and path.is_relative_to(workspace) and name not in frozen:
+        is_open = name not in frozen and pack.may_edit(name)
+        if scripts.is_program(path) and path.is_relative_to(workspace) and is_open:
             yield (
                 f"The judge runs {name}, which is not a frozen inject, so the agent can rewrite "
                 "it. If it is part of the judge, add it to [workspace].inject."

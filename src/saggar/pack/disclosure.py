@@ -51,6 +51,10 @@ def _capabilities(pack: Pack) -> Iterator[Json]:
         yield host_env.capability()
     if any(component.setup_cmd for component in pack.components):
         yield {"kind": "setup", "env": "inherited"}
+    if any(component.prepare_cmd for component in pack.components):
+        yield {"kind": "prepare", "env": "inherited"}
+    if copied := sorted({path for component in pack.components for path in component.copied}):
+        yield {"kind": "copy", "paths": copied}
     if any(task.is_turn for task in pack.plan.tasks):
         agent = pack.manifest.agent
         env = "login" if sandbox and sandbox.agent else "inherited"
@@ -81,8 +85,10 @@ def describe(capability: Json) -> str:
                 f"{table} commands get only {', '.join([*declared, *BASE[:4]])} "
                 "and saggar's own CRUCIBLE_ variables."
             )
-        case {"kind": "setup"}:
-            return "setup_cmd runs on this machine and inherits saggar's whole environment."
+        case {"kind": "setup" | "prepare" as kind}:
+            return f"{kind}_cmd runs on this machine and inherits saggar's whole environment."
+        case {"kind": "copy", "paths": paths}:
+            return f"The agent and the judge get a copy of the source's {', '.join(paths)}."
         case {"kind": "agent", "backend": backend}:
             who = "agent_cmd" if backend == "command" else "The agent"
             return f"{who} runs on this machine, as you, and inherits saggar's whole environment."

@@ -1,13 +1,16 @@
 """The base and the value types that the manifest's and the plan's models share."""
 
+import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.fields import FieldInfo
 
 from saggar.pack.host_env import check_declarations
 from saggar.system.durations import parse_duration
+from saggar.system.patterns import matcher
 
 
 class Table(BaseModel):
@@ -21,6 +24,11 @@ class Table(BaseModel):
     )
     unsupported: ClassVar[frozenset[str]] = frozenset()
     """Keys of Crucible's that saggar lacks, which are no typos."""
+
+    @classmethod
+    def by_key(cls) -> dict[str, FieldInfo]:
+        """The fields under the names that a manifest gives them."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
 
 def any_case(unsupported: Mapping[str, str] | None = None) -> BeforeValidator:
@@ -64,6 +72,18 @@ def inner_path(value: str) -> str:
     return f"{path}/" if value.endswith("/") else str(path)
 
 
+def _is_pattern(value: str) -> str:
+    if value.lstrip("!").startswith(("./", "../")) or re.search(r"\\(\w|$)", value):
+        raise ValueError(
+            f'{value!r} can match nothing. Write it as in .gitignore, such as "/src/" or "*.c".'
+        )
+    try:
+        matcher([_has_text(value)])
+    except re.error as error:
+        raise ValueError(f"{value!r} is no pattern: {error}.") from None
+    return value
+
+
 def _seconds(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
 
@@ -71,6 +91,7 @@ def _seconds(value: object) -> object:
 Text = Annotated[str, AfterValidator(_has_text)]
 Name = Annotated[str, AfterValidator(_is_component)]
 InnerPath = Annotated[str, AfterValidator(inner_path)]
+Pattern = Annotated[str, AfterValidator(_is_pattern)]
 Duration = Annotated[
     float, Field(gt=0), BeforeValidator(_seconds, json_schema_input_type=str | float)
 ]

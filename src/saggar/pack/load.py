@@ -21,7 +21,11 @@ def load_pack(path: str | os.PathLike[str] = ".") -> Pack:
     manifest = reader.manifest
     plan = reader.plan()
     components = tuple(_domains(reader)) if manifest.composite else (reader.component("."),)
-    own_injects = reader.injects() if manifest.composite else ()
+    own_injects = (
+        reader.injects(("workspace",), manifest.workspace.inject) if manifest.composite else ()
+    )
+    holdout = manifest.judge.holdout if manifest.judge else None
+    holdout_injects = reader.injects(("judge", "holdout"), holdout.inject) if holdout else ()
     judging = frozenset(os.path.relpath(file, reader.folder) for file in reader.files)
     goal = reader.text(("agent", "goal_file"), manifest.agent.goal_file) or manifest.agent.goal
     method = reader.text(("agent", "method_prompt"), manifest.agent.method_prompt)
@@ -44,8 +48,9 @@ def load_pack(path: str | os.PathLike[str] = ".") -> Pack:
         method=method,
         files=files,
         files_that_judge=judging,
+        holdout_injects=holdout_injects,
     )
-    reader.document.refuse_if(scripts.unrunnable(pack))
+    reader.document.refuse_if([*scripts.unrunnable(pack), *_clean_room_problems(pack)])
     for command in itertools.chain(*pack.host_commands.values()):
         for name in scripts.run_in_place(pack, command):
             files[name] = (pack.folder / name).read_bytes()
@@ -88,8 +93,9 @@ def _composite_problems(manifest: Manifest) -> Iterator[Problem]:
         return
     if len(manifest.component) < 2:
         yield Problem(("composite",), "needs two or more [[component]] tables. Add them.")
-    if manifest.repo or manifest.workspace.setup_cmd:
-        key = ("repo",) if manifest.repo else ("workspace", "setup_cmd")
+    table = manifest.workspace
+    own = {"setup_cmd": table.setup_cmd, "prepare_cmd": table.prepare_cmd, "copy": table.copied}
+    for key in [("repo",)] * bool(manifest.repo) + [("workspace", k) for k in own if own[k]]:
         yield Problem(key, "has no place in a composite. Move it to a component's own pack.")
     if not all(inject.frozen for inject in manifest.workspace.inject):
         yield Problem(("workspace", "inject"), "must be frozen here. Move seeds to a component.")
@@ -119,6 +125,22 @@ def _unread_limits(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
             ("judge", "limit"),
             f"needs metrics, and the reading of the grade task {graded[0]} has none. "
             "Decide on a measure task, or use an evaluate task with a threshold.",
+        )
+
+
+def _clean_room_problems(pack: Pack) -> Iterator[Problem]:
+    judge = pack.manifest.judge
+    if judge and judge.cache and not judge.has_room:
+        yield Problem(("judge", "cache"), "is for a clean room. Add clean_room = true.")
+    shown = {file.source for file in pack.injects.values()}
+    for file in pack.holdout_injects:
+        if file.source in shown or not file.frozen:
+            name = os.path.relpath(file.source, pack.folder)
+            message = f"has {name}, which the agent would see. Inject it here alone, and frozen."
+            yield Problem(("judge", "holdout", "inject"), message)
+    if pack.has_editable and not pack.plan.is_loop:
+        yield Problem(
+            ("workspace", "editable"), f"is for a loop, and this is a {pack.plan.type}. Remove it."
         )
 
 

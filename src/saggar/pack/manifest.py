@@ -13,6 +13,7 @@ from saggar.pack.fields import (
     Effort,
     InnerPath,
     Name,
+    Pattern,
     Table,
     Text,
     any_case,
@@ -52,17 +53,26 @@ def _path_is_short_for_table(value: object) -> object:
     return {"src": value} if isinstance(value, str) else value
 
 
+Injects = list[
+    Annotated[
+        Inject, BeforeValidator(_path_is_short_for_table, json_schema_input_type=str | Inject)
+    ]
+]
+
+
 class Workspace(Table):
     dir: Text = "workspace"
     """The folder where the agent works."""
     setup_cmd: Text | None = None
     """Makes that folder, in place of the clone. It runs in the manifest's folder."""
-    inject: list[
-        Annotated[
-            Inject, BeforeValidator(_path_is_short_for_table, json_schema_input_type=str | Inject)
-        ]
-    ] = []
+    inject: Injects = []
     """Files of the pack to copy into the workspace. A plain string is a frozen `src`."""
+    editable: Annotated[list[Pattern], Field(min_length=1)] | None = None
+    """Patterns as in `.gitignore`. A change to any other path is undone before measuring."""
+    prepare_cmd: Text | None = None
+    """Runs once in each new checkout, on the baseline's files, as to install dependencies."""
+    copied: list[InnerPath] = Field(default=[], alias="copy")
+    """Ignored files of the source that the work needs, such as data. Paths or globs."""
 
 
 def _settable(values: dict[str, str]) -> dict[str, str]:
@@ -181,6 +191,18 @@ class Limit(Table):
         return float(self.within.removesuffix("%")) if self.within else None
 
 
+class Holdout(Table):
+    measure_cmd: Text
+    """Prints a reading on cases that the agent never sees."""
+    inject: Injects = []
+    """Files of the pack that are in the clean room only while that command runs."""
+
+
+class Review(Table):
+    above: Annotated[float, Field(ge=1)] | None = None
+    """Review only a change that is more than this many times better. Every keep by default."""
+
+
 class Judge(Table):
     check_cmd: Text | None = None
     """Builds and tests, before `measure_cmd`. It must exit 0, and is not timed."""
@@ -206,6 +228,14 @@ class Judge(Table):
     """Controls by which `saggar check` proves that the judge tells good from bad."""
     confirm: Confirm | None = None
     """For a noisy judge: keep a change only when fresh readings of both sides confirm it."""
+    clean_room: bool = False
+    """Measure each commit in a checkout of the judge's own, where no agent works."""
+    cache: list[Pattern] = []
+    """What stays in the clean room from one candidate to the next, such as a build folder."""
+    holdout: Holdout | None = None
+    """A second measurement, which a change must not make worse if it is to be kept."""
+    review: Review | None = None
+    """Have a fresh agent turn read a change before it is kept, and perhaps veto it."""
     limit: list[Limit] = []
     """Bounds on metrics. A candidate that breaks one is discarded, whatever its score."""
 
@@ -233,6 +263,11 @@ class Judge(Table):
     def commands(self) -> list[str]:
         """Those that take a reading."""
         return [command for command in (self.check_cmd, self.measure_cmd) if command]
+
+    @property
+    def has_room(self) -> bool:
+        """A holdout brings a clean room with it."""
+        return self.clean_room or self.holdout is not None
 
 
 class World(Table):

@@ -11,6 +11,7 @@ from saggar.pack.injects import InjectedFile
 from saggar.pack.manifest import Manifest, Repo
 from saggar.pack.plan import Plan
 from saggar.system.jsondata import Json
+from saggar.system.patterns import matcher
 
 MANIFEST_NAME = "crucible.toml"
 STATE_FOLDER = "state"
@@ -29,6 +30,9 @@ class Component:
     repo: Repo | None
     setup_cmd: str | None
     injects: tuple[InjectedFile, ...]
+    editable: tuple[str, ...] | None = None
+    prepare_cmd: str | None = None
+    copied: tuple[str, ...] = ()
     source_is_a_copy: bool = False
     """The source is not the user's own folder, so kept work does not belong there."""
 
@@ -56,6 +60,7 @@ class Pack:
     """All that must hold still during a run, by path from the pack's folder."""
     files_that_judge: frozenset[str] = field(default=frozenset(), repr=False)
     """Those of them that are more than the goal or the prompt's template."""
+    holdout_injects: tuple[InjectedFile, ...] = field(default=(), repr=False)
 
     @property
     def folder(self) -> Path:
@@ -77,6 +82,22 @@ class Pack:
         return [judge.metric_file] if judge and judge.metric_file else []
 
     @property
+    def has_editable(self) -> bool:
+        return bool(self.manifest.workspace.editable) or any(c.editable for c in self.components)
+
+    def may_edit(self, path: str) -> bool:
+        """`path` starts at the top of the workspace. A component's patterns start at its folder."""
+        rules = [(".", tuple(self.manifest.workspace.editable or ()))]
+        rules += [
+            (each.place, each.editable or ()) for each in self.components if each.place != "."
+        ]
+        return all(
+            matcher(patterns)(os.path.relpath(path, place))
+            for place, patterns in rules
+            if patterns and (place == "." or path.startswith(f"{place}/"))
+        )
+
+    @property
     def host_commands(self) -> dict[str, list[str]]:
         """The commands of each table that has some."""
         judge = self.manifest.judge
@@ -87,6 +108,8 @@ class Pack:
         }
         if judge and judge.selftest:
             tables["judge"] += [judge.selftest.good_cmd, judge.selftest.bad_cmd]
+        if judge and judge.holdout:
+            tables["judge"].append(judge.holdout.measure_cmd)
         return {table: commands for table, commands in tables.items() if commands}
 
     @property

@@ -47,7 +47,7 @@ def _message(error: ErrorDetails, model: type[Table]) -> str:
     if kind == "extra_forbidden":
         return _unknown_key(str(location[-1]), _table_at(model, location[:-1]), model)
     if kind == "missing":
-        field = _table_at(model, location[:-1]).model_fields[str(location[-1])]
+        field = _table_at(model, location[:-1]).by_key()[str(location[-1])]
         words = [word for word in get_args(field.annotation) if isinstance(word, str)]
         choices = f" It is one of {', '.join(map(repr, words))}." if words else ""
         return f"is missing. Add it. {field.description}{choices}"
@@ -63,23 +63,23 @@ def _message(error: ErrorDetails, model: type[Table]) -> str:
 def _unknown_key(key: str, table: type[Table], root: type[Table]) -> str:
     if key in table.unsupported:
         return "is a Crucible feature that is not supported by saggar. Remove it."
-    if key == "edition" and key in root.model_fields:
+    if key == "edition" and key in root.by_key():
         return "belongs at the top level. Move it to the top of the file, above the first [table]."
-    nearest = suggestion(key, table.model_fields)
+    nearest = suggestion(key, table.by_key())
     homes = [
         f"[{name}]"
-        for name, field in root.model_fields.items()
-        if any(key in inner.model_fields for inner in tables_in(field.annotation))
+        for name, field in root.by_key().items()
+        if any(key in inner.by_key() for inner in tables_in(field.annotation))
     ]
     if homes:
         return f"is not a key here. Move it to {' or '.join(homes)}.{nearest}"
-    return "is not a known key." + (nearest or f" The keys are {', '.join(table.model_fields)}.")
+    return "is not a known key." + (nearest or f" The keys are {', '.join(table.by_key())}.")
 
 
 def _table_at(model: type[Table], location: Location) -> type[Table]:
     for part in location:
-        if isinstance(part, str) and part in model.model_fields:
-            model = next(tables_in(model.model_fields[part].annotation), model)
+        if isinstance(part, str) and part in model.by_key():
+            model = next(tables_in(model.by_key()[part].annotation), model)
     return model
 
 

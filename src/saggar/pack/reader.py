@@ -7,7 +7,7 @@ from pathlib import Path
 from saggar.pack import editions, graph_rules, starlark_file
 from saggar.pack.document import Document, read_text
 from saggar.pack.injects import InjectedFile, read_inject
-from saggar.pack.manifest import Manifest, Workflow
+from saggar.pack.manifest import Inject, Manifest, Workflow
 from saggar.pack.model import STATE_FOLDER, Component
 from saggar.pack.plan import Plan, default_loop
 from saggar.pack.problems import Problem
@@ -63,21 +63,35 @@ class Reader:
             self.problems.append(Problem(("workflow", *problem.location), problem.message))
         return plan
 
-    def injects(self) -> tuple[InjectedFile, ...]:
-        table = self.manifest.workspace
+    def injects(self, key: Location, entries: list[Inject]) -> tuple[InjectedFile, ...]:
         injects: dict[str, InjectedFile] = {}
-        without = (self.workspace, self.folder / table.dir, self.folder / STATE_FOLDER)
-        for index, inject in enumerate(table.inject):
+        named = self.folder / self.manifest.workspace.dir
+        without = (self.workspace, named, self.folder / STATE_FOLDER)
+        for index, inject in enumerate(entries):
             try:
                 injects |= {file.target: file for file in read_inject(inject, self.folder, without)}
             except ValueError as error:
-                self.problems.append(Problem(("workspace", "inject", index), str(error)))
+                self.problems.append(Problem((*key, "inject", index), str(error)))
         self.files |= {file.source: file.data for file in injects.values() if file.frozen}
         return tuple(injects.values())
 
     def component(self, place: str) -> Component:
-        repo, setup_cmd = self.manifest.repo, self.manifest.workspace.setup_cmd
-        return Component(place, self.folder, self.workspace, repo, setup_cmd, self.injects())
+        repo, table = self.manifest.repo, self.manifest.workspace
+        if table.copied and not (repo and repo.path):
+            self.problems.append(
+                Problem(("workspace", "copy"), "needs a [repo].path to copy from. Use prepare_cmd.")
+            )
+        return Component(
+            place,
+            self.folder,
+            self.workspace,
+            repo,
+            table.setup_cmd,
+            self.injects(("workspace",), table.inject),
+            tuple(table.editable) if table.editable else None,
+            table.prepare_cmd,
+            tuple(table.copied),
+        )
 
     def _plan_of(self, workflow: Workflow) -> Plan:
         tasks = workflow.task

@@ -37,7 +37,7 @@ def _sections(model: type[Table], path: str, title: str, about: str, root: Json)
     properties = root["$defs"].get(model.__name__, root)["properties"]
     rows = []
     inner: list[str] = []
-    for name, field in model.model_fields.items():
+    for name, field in model.by_key().items():
         if table := next(tables_in(field.annotation), None):
             dotted = f"{path}.{name}".lstrip(".")
             brackets = f"[[{dotted}]]" if get_origin(field.annotation) is list else f"[{dotted}]"

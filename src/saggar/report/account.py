@@ -30,6 +30,8 @@ class Account:
     """Where there is no candidate: how it ended, or that it has not."""
     folder: Path
     diff: Path | None = None
+    holdout: Path | None = None
+    """The folder of the holdout's output, which is for people only."""
     logged: str = ""
     """What the log has of the judging, for a row without evidence."""
 
@@ -47,7 +49,15 @@ class Account:
             is_old = candidate.iter and not candidate.evidence
             tasks = history.task_results.get(candidate.iter, {}).values() if is_old else ()
             logged = "\n\n".join(_from_log(task) for task in tasks if task.status != "blocked")
-            return cls(label, candidate, candidate.why, folder, inside(candidate.diff), logged)
+            return cls(
+                label,
+                candidate,
+                candidate.why,
+                folder,
+                inside(candidate.diff),
+                top.holdout / label,
+                logged,
+            )
         if abandoned := state.abandoned.get(label):
             return cls(label, None, abandoned.reason, folder, inside(abandoned.diff))
         if ended := state.once.get(label):
@@ -81,6 +91,8 @@ class Account:
                 else self._said(step, entry_size)
             )
             texts.append("\n".join([*heading, *body]))
+        if name == "judge" and self.holdout and read_steps(self.holdout):
+            texts.append(f"=== holdout: its output is kept apart, in {self.holdout}")
         return "\n\n".join(texts) or (self.logged if name == "judge" else "")
 
     def as_json(self) -> Json:
@@ -116,4 +128,5 @@ def _from_log(task: TaskEnded) -> str:
 
 def _heading(step: Step) -> str:
     what = step.harness or step.command.strip().partition("\n")[0]
-    return f"=== {step.task}: {what} ({step.ending or 'not ended'})"
+    name = ", ".join(filter(None, [step.task, step.about]))
+    return f"=== {name}: {what} ({step.ending or 'not ended'})"

@@ -54,6 +54,7 @@ class History:
             "baseline": state.archive.baseline.score,
             "best": state.archive.best.score,
             "kept": len(state.archive.keeps),
+            "suspect": [each.label for each in state.archive.keeps if each.suspect],
             "cost_usd": state.cost_usd,
             "unpriced_turns": state.unpriced_turns,
             "elapsed": state.elapsed,

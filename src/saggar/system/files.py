@@ -54,6 +54,14 @@ def remove(path: Path) -> None:
     path.rmdir()
 
 
+def remove_with_empty_folders(top: Path, path: str) -> None:
+    if (top / path).parent.resolve().is_relative_to(top):
+        remove(top / path)
+    with contextlib.suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            (top / parent).rmdir()
+
+
 def unlock(path: Path) -> None:
     """Give the owner back the use of a file, or of a folder and all that is in it."""
     with contextlib.suppress(OSError):

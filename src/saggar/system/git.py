@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from saggar.system import files, process
@@ -55,6 +55,13 @@ class Git:
         env = {name: value for name, value in environ.items() if name not in _LOCATION_VARIABLES}
         return cls(folder, env | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"})
 
+    def including(self, settings: Path) -> "Git":
+        count = int(self.env.get("GIT_CONFIG_COUNT") or 0)
+        added = {f"KEY_{count}": "include.path", f"VALUE_{count}": settings, "COUNT": count + 1}
+        return replace(
+            self, env={**self.env, **{f"GIT_CONFIG_{k}": str(v) for k, v in added.items()}}
+        )
+
     def __call__(self, *args: str, stdin: bytes = b"") -> str:
         """The output as text, less its last newline."""
         return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
@@ -71,6 +78,16 @@ class Git:
         """The output, or None where git's answer is no."""
         done = self._run(args, stdin)
         return os.fsdecode(done.stdout).removesuffix("\n") if done.ok else None
+
+    def complaint(self, *args: str) -> str:
+        """What git says where it fails, in English. Nothing where it does not."""
+        done = replace(self, env={**self.env, "LC_ALL": "C"})._run(args, b"")
+        return "" if done.ok else decode(done.stderr).strip() or done.ending
+
+    def settings(self, pattern: str) -> dict[str, str]:
+        found = self.ask("config", "-z", "--get-regexp", pattern) or ""
+        pairs = (entry.partition("\n") for entry in found.split("\0") if entry)
+        return {key: value if has_value else "true" for key, has_value, value in pairs}
 
     def _run(self, args: tuple[str, ...], stdin: bytes) -> process.Finished:
         try:

@@ -13,6 +13,7 @@ from saggar.engine.record.candidate import Commits, Reading
 from saggar.engine.record.evidence import CHECK_STEP, Evidence
 from saggar.engine.record.objective import Objective
 from saggar.engine.workspace.checkout import Checkout
+from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.pack import manifest
 from saggar.pack.model import Pack
 from saggar.system.errors import Failed
@@ -37,11 +38,8 @@ class Judge:
         evidence: Evidence,
         archive: Archive,
         task: str = "measure",
-        *,
-        checked: bool = False,
     ) -> Reading:
-        """`checked` says that check_cmd has passed on these files, and what it built is there."""
-        if not checked and (failed := self.check(checkout, evidence, archive)):
+        if failed := self.check(checkout, evidence, archive):
             return failed
         table = self.table
         # check_cmd may build in a frozen folder. It may not change the judge.
@@ -66,12 +64,13 @@ class Judge:
         return replace(reading, output=ran.output).masked(self.shell.context.mask)
 
     def check(self, checkout: Checkout, evidence: Evidence, archive: Archive) -> Reading | None:
-        """Run check_cmd, if there is one. Returns the invalid reading that its failure means."""
-        if not (text := self.table.check_cmd):
+        """Run check_cmd, unless it has passed. Its failure gives an invalid reading."""
+        if checkout.is_built or not (text := self.table.check_cmd):
             return None
         checkout.frozen.put_back()
         ran = self.shell.run(self._command(CHECK_STEP, text, checkout, evidence, archive))
-        if not ran.failure:
+        checkout.is_built = not ran.failure
+        if checkout.is_built:
             return None
         last_words = ran.output.rpartition("\n")[2]
         return Reading(note=last_words, fault=f"check_cmd {ran.failure}", output=ran.output)
@@ -79,7 +78,7 @@ class Judge:
     def measure_untouched(self, what: str, checkout: Checkout, evidence: Evidence) -> Reading:
         """Measure a tree that no agent has changed: an invalid reading is the pack's fault."""
         failed = self.check(checkout, evidence, Archive())
-        reading = failed or self.measure(checkout, evidence, Archive(), checked=True)
+        reading = failed or self.measure(checkout, evidence, Archive())
         if not reading.valid:
             key = "check_cmd" if failed else "measure_cmd"
             command = getattr(self.table, key)
@@ -92,12 +91,11 @@ class Judge:
         return reading
 
     def measure_repeatedly(
-        self, what: str, checkout: Checkout, commits: Commits, evidence: Evidence, runs: int
+        self, what: str, room: Room | NoRoom, commits: Commits, evidence: Evidence, runs: int
     ) -> list[Reading]:
-        readings = [self.measure_untouched(what, checkout, evidence)]
+        readings = [self.measure_untouched(what, room.enter(commits), evidence)]
         while len(readings) < runs:
-            checkout.reset(commits)
-            readings.append(self.measure_untouched(what, checkout, evidence))
+            readings.append(self.measure_untouched(what, room.return_to(commits), evidence))
         self._require_limits_to_apply(what, readings)
         return readings
 

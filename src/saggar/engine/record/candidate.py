@@ -1,6 +1,7 @@
 """One try, and what was measured of it."""
 
 import json
+import statistics
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -115,6 +116,10 @@ class Candidate:
     reason: str = ""
     failed_task: str | None = None
     same_as: Label | None = None
+    holdout: Literal["pass", "fail"] | None = None
+    review: Literal["approved", "vetoed", "failed"] | None = None
+    suspect: str | None = None
+    """Why a keep looks too good to be true."""
     confirm: Json | None = None
     noise: float | None = None
     """The standard deviation of its readings, where it has several."""
@@ -132,7 +137,18 @@ class Candidate:
     @property
     def why(self) -> str:
         touched = self.touched and f"frozen files put back: {', '.join(self.touched)}"
-        return "; ".join(filter(None, [self.reason, self.reading.note, touched or ""]))
+        suspect = self.suspect and f"suspect: {self.suspect}"
+        return "; ".join(filter(None, [suspect, self.reason, self.reading.note, touched or ""]))
+
+    def compared_with(self, best: "Candidate") -> float | None:
+        """The best's score as it read beside this one, since the machine may have drifted."""
+        fresh = (self.confirm or {}).get("incumbent")
+        return float(statistics.median(fresh)) if fresh else best.score
+
+    @property
+    def was_turned_down(self) -> bool:
+        """For what its files are, whatever they scored."""
+        return self.holdout == "fail" or self.review == "vetoed"
 
     def masked(self, mask: Mask) -> Self:
         return replace(

@@ -31,6 +31,8 @@ class Step:
     kind: Literal["turn", "command"]
     command: str = ""
     harness: str | None = None
+    about: str = ""
+    """Set where it is not of the try's own first pass."""
     number: int = 0
     ending: str | None = None
     """None while it runs, and after a kill."""
@@ -45,7 +47,8 @@ class Step:
 def read_steps(folder: Path) -> list[Step]:
     steps = {}
     for record in jsonl.read(folder / _INDEX):
-        steps[record["number"]] = Step(**{key: record[key] for key in Step.__dataclass_fields__})
+        known = record.keys() & Step.__dataclass_fields__.keys()
+        steps[record["number"]] = Step(**{key: record[key] for key in known})
     return list(steps.values())
 
 
@@ -62,6 +65,15 @@ class Evidence:
         self._mask = mask
         self._numbers = itertools.count(len(read_steps(folder)) + 1)
         self._lock = threading.Lock()
+        self._about = ""
+
+    @contextlib.contextmanager
+    def about(self, words: str) -> Iterator[None]:
+        self._about = words
+        try:
+            yield
+        finally:
+            self._about = ""
 
     @property
     def whereabouts(self) -> str:
@@ -93,7 +105,7 @@ class Evidence:
         with self._lock:
             if not step.number:
                 self.folder.mkdir(parents=True, exist_ok=True)
-                step = replace(step, number=next(self._numbers))
+                step = replace(step, number=next(self._numbers), about=self._about)
             record = {"v": 1, **asdict(step), "command": self._mask.text(step.command)}
             jsonl.append(self.folder / _INDEX, record, sync=False)
         return step

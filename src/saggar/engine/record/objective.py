@@ -38,6 +38,16 @@ class Objective:
             math.inf if reading.tiebreak is None else sign * reading.tiebreak,
         )
 
+    def times_better(self, score: float, than: float) -> float | None:
+        """None where the scores give no ratio, as from zero or from a loss to a profit."""
+        small, large = (score, than) if self.direction == "lower" else (than, score)
+        if small * large > 0:
+            return large / small if small > 0 else small / large
+        if self.direction == "lower" and small <= 0 < large:
+            # The last of a count is no leap, as when one failure becomes none.
+            return large if small == 0 and large == int(large) else math.inf
+        return None
+
     def breach(self, reading: Reading, baseline: Reading | None) -> str | None:
         """How the reading breaks the limits, if it does."""
         faults = (_broken(limit, reading, baseline or Reading()) for limit in self.limits)

@@ -51,6 +51,11 @@ class StateFolder:
         return self.path / "private"
 
     @property
+    def holdout(self) -> Path:
+        """Its output, apart from the evidence that prompts point to."""
+        return self.private / "holdout"
+
+    @property
     def pack_copy(self) -> Path:
         return self.path / "pack"
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import saggar
-from saggar.engine.remote.parcel import Parcel
+from saggar.engine.remote.parcel import Answer, Parcel
 from saggar.engine.workflow.result import TaskResult
 from saggar.engine.workflow.runner import Job, Runner
-from saggar.system import files, process
+from saggar.system import process
 from saggar.system.errors import Refused, SaggarError
 from saggar.system.text import gist
 
@@ -99,8 +99,7 @@ class RayExecutor:
                 with contextlib.suppress(self._ray.exceptions.RayError):
                     self._call(b"", options, needs=None)
 
-    @contextlib.contextmanager
-    def in_copy(self, job: Job, runner: Runner) -> Iterator[tuple[TaskResult, Path]]:
+    def in_copy(self, job: Job, runner: Runner, copy: Path) -> TaskResult:
         parcel = pickle.dumps(Parcel.of(job, runner))
         context = runner.turns.context
         needs = None if job.task.needs == "any" else job.task.needs
@@ -108,21 +107,16 @@ class RayExecutor:
         options: dict[str, object] = {"num_cpus": 0.25 if job.task.is_turn else 1}
         if needs:
             options |= {"num_gpus": 1} if needs == "gpu" else {"resources": {needs: 1}}
-        with files.scratch_folder(context.scratch) as copy:
-            for _ in range(_ATTEMPTS):
-                try:
-                    answer = pickle.loads(self._call(parcel, options, needs))
-                    result = answer.deliver(job, runner, copy)
-                    break
-                except self._ray.exceptions.RayTaskError as error:
-                    raise SaggarError(f"A Ray worker failed: {gist(str(error), 1000)}") from None
-                except self._ray.exceptions.RayError as error:
-                    lost = f"the Ray worker for {job.task.name} was lost: {type(error).__name__}"
-                    context.progress.warn(lost.capitalize())
-                    result = TaskResult(
-                        "fail", reason=f"(transport) {lost}", unmeasured="transport"
-                    )
-            yield result, copy
+        for _ in range(_ATTEMPTS):
+            try:
+                answer: Answer = pickle.loads(self._call(parcel, options, needs))
+                return answer.deliver(job, runner, copy)
+            except self._ray.exceptions.RayTaskError as error:
+                raise SaggarError(f"A Ray worker failed: {gist(str(error), 1000)}") from None
+            except self._ray.exceptions.RayError as error:
+                lost = f"The Ray worker for {job.task.name} was lost: {type(error).__name__}"
+                context.progress.warn(lost)
+        return TaskResult("fail", reason=f"(transport) {lost}", unmeasured="transport")
 
     def _call(self, parcel: bytes, options: dict[str, object], needs: str | None) -> bytes:
         pending = self._remote.options(**options).remote(saggar.__version__, parcel)

@@ -42,8 +42,11 @@ class Best:
         """Restore the best, first saving the files and the evidence that no row accounts for."""
         state, trees = self.log.state, self.checkout.snapshot()
         self.notes.sync()
-        is_the_edit = state.edit and trees == self.checkout.trees(state.edit)
-        saved = self.set_aside(state.archive.iteration + 1, reason, None if is_the_edit else trees)
+        logged = [
+            step.candidate.trees for step in state.wide.values() if not state.archive.iteration
+        ]
+        is_logged = trees in logged or (state.edit and trees == self.checkout.trees(state.edit))
+        saved = self.set_aside(state.archive.iteration + 1, reason, None if is_logged else trees)
         for name in os.listdir(self.folder.evidence) if self.folder.evidence.exists() else ():
             if self._is_unaccounted(name):
                 self.set_aside(name, reason, None)
@@ -79,4 +82,4 @@ class Best:
         state = self.log.state
         if name[0] == "w" and name[1:].isdigit():
             return int(name[1:]) not in state.wide
-        return name.isdigit() and name != "0" and state.archive.get(name) is None
+        return name.removeprefix("e").isdigit() and name != "0" and state.archive.get(name) is None

@@ -1,9 +1,10 @@
 """The loop: measure a baseline, then propose, judge and settle until a limit."""
 
 import random
+import shlex
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.events import Ending
@@ -14,7 +15,7 @@ from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.results_file import ResultsFile
 from saggar.engine.workflow.iteration import Escalated, Iteration
 from saggar.engine.workflow.playbook import Playbook
-from saggar.engine.workflow.result import TaskResult
+from saggar.engine.workflow.result import TaskResult, stand_in
 from saggar.engine.workflow.runner import TRANSIENT
 from saggar.engine.workspace.checkout import ESCALATION, RESULTS
 from saggar.system import files
@@ -23,6 +24,7 @@ from saggar.system.text import gist
 
 FAILED_TURNS_TO_STALL = 3
 _PAUSE_AFTER_TRANSIENT_FAILURE = 5.0
+_BY_HAND = "Edited by a person"
 
 
 @dataclass
@@ -89,20 +91,32 @@ class Loop:
 
     def _take_edit(self) -> Ending | None:
         """A person's edit is judged like a proposal, and kept if it is valid."""
+        checkout, commits = self._bench.checkout, self._state.edit or {}
         number = 1 + sum(bool(each.edit) for each in self._archive.keeps)
-        edit = Candidate(self._archive.iteration, "edit", edit=number, change="Edited by a person")
-        iteration = self.referee.begin(edit, Brief(self._archive.best))
-        proposals = (task.name for task in self._bench.halves.tasks if task.op == "propose")
-        iteration.given = dict.fromkeys(proposals, TaskResult("pass", {"change": edit.change}))
+        edit = Candidate(
+            self._archive.iteration, "edit", edit=number, trees=checkout.trees(commits)
+        )
+        iteration = self.referee.begin(replace(edit, change=_BY_HAND), Brief(self._archive.best))
+        for task in self._bench.halves.authors:
+            result = stand_in(task, {"change": _BY_HAND})
+            found = self._bench.graphs.runner.inputs.collected(task, result, checkout.folder)
+            iteration.given[task.name] = found if found.passed else result
         candidate = self.referee.rule(iteration)
         if failure := _unmeasured(iteration):
             return self._after_unmeasured(failure)
         if candidate.decision != "keep":
+            saved = self._best.set_aside(edit.label, f"Invalid edits: {candidate.why}", None)
+            undo = [
+                shlex.join(
+                    ["git", "-C", str(checkout.folder / place), "reset", "--hard", commit[:12]]
+                )
+                for place, commit in self._state.commits.items()
+                if commit != commits[place]
+            ]
+            show = f" See `saggar show {saved.label}`." if saved else ""
             raise Failed(
-                f"The edits in {self._bench.checkout.folder} are invalid: {candidate.why}. "
-                f"{iteration.evidence.whereabouts}\nThey are still there. Mend them, or undo them "
-                "with `git reset --hard "
-                f"{next(iter(self._state.commits.values()))[:12]}`, and resume again."
+                f"The edits in {checkout.folder} are invalid: {candidate.why}.{show}\nThey are "
+                f"still there. Mend them, or undo them with `{' && '.join(undo)}`. Then resume."
             )
         self.wide.give_up("a person's edit came first")
         self.referee.settle(candidate)

@@ -1,6 +1,7 @@
 """From an iteration to a candidate, from that to a ruling, and from that to a row in the log."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from saggar.engine.judging import noise
 from saggar.engine.record.candidate import Candidate, Commits, Reading, Trees
@@ -8,9 +9,12 @@ from saggar.engine.record.events import Settled
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.objective import SOLVED
 from saggar.engine.search.best import Best
+from saggar.engine.search.vetting import Vetting
 from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.results_file import score_text
-from saggar.engine.workflow.iteration import Bench, Iteration, Purpose
+from saggar.engine.workflow.iteration import AGAIN, RIVAL, Bench, Iteration, Purpose
+from saggar.engine.workspace.clean_room import NoRoom
+from saggar.pack.manifest import Confirm
 from saggar.system.masking import Mask
 
 _NAMES_SHOWN = 5
@@ -21,6 +25,7 @@ class Referee:
     bench: Bench
     best: Best
     mask: Mask
+    vetting: Vetting
 
     def begin(self, candidate: Candidate, brief: Brief) -> Iteration:
         folder = self.best.folder.evidence / str(candidate.label)
@@ -39,7 +44,7 @@ class Referee:
         else:
             runs = judge.table.confirm.runs if judge.table.confirm else 1
             readings = judge.measure_repeatedly(
-                "The baseline", checkout, commits, iteration.evidence, runs
+                "The baseline", self.bench.room, commits, iteration.evidence, runs
             )
             baseline = _with_median(baseline, readings)
         self.best.advance(commits, 0)
@@ -62,47 +67,61 @@ class Referee:
         )
 
     def rule(self, iteration: Iteration) -> Candidate:
-        """Run the graph to its end, and confirm a win."""
+        """Run the graph to its end, and put a win to every test that the pack has."""
         trees = iteration.propose()
         iteration.candidate = self.commit(iteration.candidate, trees, self.bench.state.edit)
         if repeat := not iteration.culprit and self._as_repeat(iteration.candidate):
             return repeat
-        candidate, table = iteration.judge(), self.bench.judge.table.confirm
-        if candidate.edit and candidate.reading.valid and not candidate.failed_task:
-            candidate = replace(candidate, decision="keep", reason="the new starting point")
-        if candidate.decision != "keep" or candidate.reason == SOLVED or not table:
+        candidate, table = iteration.judge(), self.bench.judge.table
+        if candidate.failed_task or not candidate.reading.valid:
             return candidate
-        if self.bench.world.is_the_agents:
+        if candidate.edit:
+            candidate = replace(candidate, decision="keep", reason="the new starting point")
+        if self.bench.world.is_the_agents and (table.confirm or table.holdout):
             self.bench.world.snapshot(f"of-{candidate.label}")
-        if candidate.edit or not self.bench.state.archive.best.reading.valid:
-            return self._as_starting_point(iteration, candidate, table.runs)
-        (keep, reason), reading, confirm = noise.confirm(
-            candidate.reading,
-            lambda is_candidate: self.read_again(iteration, "again" if is_candidate else "rival"),
-            table,
-            self.bench.objective,
-        )
-        return replace(
-            candidate,
-            decision="keep" if keep else "discard",
-            reason=reason,
-            reading=reading,
-            confirm=confirm,
-            noise=noise.deviation(confirm.get("candidate", [])),
-            failed_task=None if confirm else self.bench.halves.reading,
-        )
+        if table.confirm and candidate.reason != SOLVED and not self._breach(candidate):
+            candidate = self._confirmed(iteration, candidate, table.confirm)
+        if candidate.decision == "keep" and not candidate.edit:
+            return self.vetting.vet(iteration, candidate, partial(self.read_again, iteration))
+        return candidate
 
     def read_again(self, iteration: Iteration, purpose: Purpose) -> Reading:
         """Each side is measured in its own world."""
         world, candidate = self.bench.world, iteration.candidate
         assert candidate.commits
-        self.best.restore()
-        if purpose == "rival":
+        if world.pack.manifest.world.commands or isinstance(self.bench.room, NoRoom):
+            self.best.restore()
+        if purpose.of_best:
             return iteration.read_again(self.bench.state.commits, purpose)
         if world.is_the_agents:
             self.bench.checkout.restore(self.bench.checkout.trees(candidate.commits))
             world.restore(f"of-{candidate.label}")
         return iteration.read_again(candidate.commits, purpose)
+
+    def _breach(self, candidate: Candidate) -> str | None:
+        baseline = self.bench.state.archive.baseline.reading
+        return None if candidate.edit else self.bench.objective.breach(candidate.reading, baseline)
+
+    def _confirmed(self, iteration: Iteration, candidate: Candidate, table: Confirm) -> Candidate:
+        archive = self.bench.state.archive
+        if candidate.edit or not archive.best.reading.valid:
+            return self._as_starting_point(iteration, candidate, table.runs)
+        if candidate.decision != "keep":
+            return candidate
+        (keep, reason), reading, confirm = noise.confirm(
+            candidate.reading,
+            lambda is_candidate: self.read_again(iteration, AGAIN if is_candidate else RIVAL),
+            table,
+            self.bench.objective,
+        )
+        candidate = replace(candidate, reading=reading, confirm=confirm)
+        breach = self._breach(candidate) if keep else None
+        return replace(
+            candidate,
+            decision="keep" if keep and not breach else "discard",
+            reason=breach or reason,
+            failed_task=None if confirm else iteration.failed_again,
+        )
 
     def settle(self, candidate: Candidate) -> None:
         """For a keep, the world must be the candidate's."""
@@ -130,7 +149,7 @@ class Referee:
         would_win = bench.objective.decide(
             twin.reading, archive.best.reading, archive.solution, archive.baseline.reading
         ).keep
-        if would_win and twin.decision != "keep":
+        if would_win and twin.decision != "keep" and not twin.was_turned_down:
             return None
         reading = replace(twin.reading, solved=False, note="", detail=None)
         return replace(
@@ -143,12 +162,12 @@ class Referee:
         """It stands for a baseline, so its score too is a median."""
         readings = [candidate.reading]
         while len(readings) < runs and readings[-1].valid:
-            readings.append(self.read_again(iteration, "again"))
+            readings.append(self.read_again(iteration, AGAIN))
         if readings[-1].valid:
             return _with_median(candidate, readings)
         reason = f"not confirmed: on a fresh reading of the candidate, {readings[-1].fault}"
         return replace(
-            candidate, decision="discard", reason=reason, failed_task=self.bench.halves.reading
+            candidate, decision="discard", reason=reason, failed_task=iteration.failed_again
         )
 
     def _message(self, candidate: Candidate) -> str:

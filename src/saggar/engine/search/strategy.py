@@ -27,6 +27,6 @@ def near_misses(archive: Archive, objective: Objective) -> list[Candidate]:
         each
         for each in reversed(archive.candidates[-_RECENT:])
         if each.decision == "discard" and each.reading.valid and each.diff
-        if each.same_as is None and not each.slot
+        if each.same_as is None and not (each.slot or each.was_turned_down)
     ]
     return sorted(misses, key=lambda each: objective.rank(each.reading))[:_NEAR_MISSES]

@@ -3,15 +3,17 @@
 import functools
 import threading
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
 
-from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.candidate import Candidate, Trees
 from saggar.engine.record.events import WideStep
 from saggar.engine.search.referee import Referee
 from saggar.engine.turns.brief import Brief
-from saggar.engine.workflow.iteration import Escalated, Iteration
+from saggar.engine.workflow.iteration import Escalated, Iteration, Purpose
 from saggar.engine.workflow.result import Results, SavedResults, TaskResult
 from saggar.pack.manifest import Search
-from saggar.system import process
+from saggar.system import files, process
 from saggar.system.errors import Failed
 
 
@@ -22,6 +24,7 @@ class WideRound:
     table: Search
     referee: Referee
     _store_lock: threading.Lock = field(default_factory=threading.Lock)
+    _notes_given: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._bench, self._best = self.referee.bench, self.referee.best
@@ -31,9 +34,9 @@ class WideRound:
     @property
     def unsettled(self) -> list[int]:
         archive = self._state.archive
-        was_given_up = archive.best.edit and any(each.slot for each in archive.candidates)
-        is_over = archive.iteration or was_given_up
-        return [] if is_over else [slot for slot in self._slots if not archive.get(f"w{slot}")]
+        if archive.iteration or any(a.slot and b.edit for a, b in pairwise(archive.candidates)):
+            return []
+        return [slot for slot in self._slots if not archive.get(f"w{slot}")]
 
     def run(self) -> None:
         logged = self._state.wide
@@ -75,8 +78,7 @@ class WideRound:
 
     def _log(self, candidate: Candidate, results: Results, *, ruled: bool) -> None:
         for name, result in self._bench.halves.lasting(results).items():
-            if result.passed:
-                self._saved(candidate.slot or 0).save(name, result)
+            self._saved(candidate.slot or 0).save(name, result)
         self._best.log.append(WideStep(candidate=candidate, ruled=ruled))
 
     def _propose_all(self, slots: list[int]) -> None:
@@ -84,59 +86,60 @@ class WideRound:
         iterations[0].prepare()
         for iteration in iterations:
             iteration.results = dict(iterations[0].results)
-        notes = self._best.notes.sync()
         self._bench.graphs.context.progress.phase("wide: propose")
-        if self._bench.world.is_the_agents:
-            prepared = self._bench.checkout.snapshot()
-            escalations = []
-            for iteration in iterations:
-                escalations.append(self._propose(iteration, self._best.notes.sync()))
-                self._best.restore()
-                self._bench.checkout.restore(prepared)
-        else:
-            propose = functools.partial(self._propose, notes=notes)
-            escalations = list(process.in_threads(propose, iterations, len(slots)))
+        # Where turns change the world itself, each needs it alone.
+        at_once = 1 if self._bench.world.is_the_agents else len(slots)
+        with files.scratch_folder(self._bench.graphs.context.scratch) as scratch:
+            try:
+                propose = functools.partial(self._propose, scratch=scratch)
+                escalations = list(process.in_threads(propose, iterations, at_once))
+            except KeyboardInterrupt:
+                for slot in set(slots) - self._state.wide.keys():
+                    trees = self._take_back(slot, scratch)[1]
+                    self._best.set_aside(f"w{slot}", "The run was stopped.", trees)
+                raise
         self._best.restore()
         if reason := next(filter(None, escalations), None):
             raise Escalated(reason)
 
-    def _propose(self, iteration: Iteration, notes: str) -> str | None:
+    def _propose(self, iteration: Iteration, scratch: Path) -> str | None:
         """Takes the turn in a copy of the workspace. Returns the reason for an escalation."""
-        bench, label = self._bench, iteration.candidate.label
+        bench, label, slot = self._bench, iteration.candidate.label, iteration.candidate.slot or 0
         task = bench.halves.propose.model_copy(update={"session": None})
-        if iteration.culprit or not all(
-            iteration.results[n].passed for n in task.depends_on if task.join == "all"
-        ):
-            self._log(self.referee.rule(iteration), {}, ruled=True)
-            return None
         with self._store_lock:
+            if iteration.is_blocked(task):
+                self._log(self.referee.rule(iteration), {}, ruled=True)
+                return None
+            self._notes_given[slot] = self._best.notes.sync()
             job = iteration.job(task, iteration.results)
-        with (
-            bench.graphs.executor.in_copy(job, bench.graphs.runner) as (result, copy),
-            self._store_lock,
-        ):
-            self._best.notes.add_from(copy, notes)
-            # A lost worker sends no copy back.
-            is_back = result.passed or any(copy.iterdir())
-            touched = bench.checkout.frozen.at(copy).put_back() if is_back else []
-            trees = (
-                bench.checkout.snapshot_of(copy)
-                if is_back
-                else bench.checkout.trees(self._state.commits)
-            )
-            if result.escalation:
-                self._best.set_aside(
-                    label, f"The agent asked for a person: {result.escalation}", trees
-                )
-                return result.escalation
+        result = bench.graphs.executor.in_copy(job, bench.graphs.runner, _copy(scratch, slot))
+        with self._store_lock:
+            touched, trees = self._take_back(slot, scratch)
+            if bench.world.is_the_agents:
+                prepared = bench.checkout.snapshot()
+                bench.world.snapshot(f"of-{label}")
+                self._best.restore()
+                bench.checkout.restore(prepared)
+            if reason := result.escalation:
+                self._best.set_aside(label, f"The agent asked for a person: {reason}", trees)
+                return reason
             iteration.heard(result, touched)
             candidate = replace(iteration.candidate, trees=trees)
             if not result.passed:
                 candidate = replace(self.referee.commit(candidate, trees), reason=result.reason)
-            elif bench.world.is_the_agents:
-                bench.world.snapshot(f"of-{label}")
             self._log(candidate, iteration.results | {task.name: result}, ruled=not result.passed)
         return None
+
+    def _take_back(self, slot: int, scratch: Path) -> tuple[list[str], Trees]:
+        """The frozen paths that a slot's turn touched, and the files that it left."""
+        checkout, copy = self._bench.checkout, _copy(scratch, slot)
+        if not (copy.exists() and (self._best.folder.evidence / f"w{slot}").exists()):
+            return [], checkout.trees(self._state.commits)
+        self._best.notes.add_from(copy, self._notes_given[slot])
+        with checkout.seen_in(copy) as theirs:
+            taken = theirs.put_back_frozen(), theirs.snapshot()
+        files.remove(copy)
+        return taken
 
     def _rule(self, slot: int) -> None:
         iteration, world = self._iteration(slot), self._bench.world
@@ -174,7 +177,11 @@ class WideRound:
         assert winner.slot and winner.trees
         iteration = self._iteration(winner.slot)
         iteration.candidate = self.referee.commit(iteration.candidate, winner.trees)
-        if fault := self.referee.read_again(iteration, "effect").fault:
+        if fault := self.referee.read_again(iteration, Purpose(measures=False)).fault:
             raise Failed(f"The wide round's winner could not be applied again: {fault}")
         if self._bench.world.is_the_agents:
             self._bench.world.restore(f"of-{winner.label}")
+
+
+def _copy(scratch: Path, slot: int) -> Path:
+    return scratch / str(slot) / "workspace"

@@ -58,9 +58,8 @@ class Lessons:
     def _best(self, room: int) -> str:
         state = self.log.state
         archive, limits, best = state.archive, state.limits, state.archive.best.reading
-        left = [
-            f"{counted(max(limits.iterations - archive.iteration, 0), 'iteration')}, this one included"
-        ]
+        iterations = counted(max(limits.iterations - archive.iteration, 0), "iteration")
+        left = [f"{iterations}, this one included"]
         if limits.max_time is not None:
             left.append(format_duration(max(limits.max_time - self.log.elapsed, 0)))
         if limits.max_cost is not None:
@@ -98,7 +97,9 @@ class Lessons:
     def _failure(self, candidate: Candidate, room: int) -> str:
         folder = self.folder.path / (candidate.evidence or "")
         steps = [step for step in read_steps(folder) if step.kind == "command"]
-        own = [step for step in steps if step.task in (candidate.failed_task, CHECK_STEP)] or steps
+        own = [step for step in steps if step.task == candidate.failed_task] or steps
+        if steps and steps[-1].task == CHECK_STEP:
+            own = steps
         text = ends(f"### {_title(candidate)}\n\n{candidate.why}", 600)
         streams = {p: printable(s.text(folder, p)) for s in own[-1:] for p in ("stdout", "stderr")}
         printed = sorted((len(said), part, said) for part, said in streams.items() if said.strip())

@@ -71,7 +71,7 @@ class Prompter:
     context: Context
     notes: Notes
 
-    def for_proposal(self, brief: Brief) -> str:
+    def for_proposal(self, brief: Brief, inputs_size: int) -> str:
         """All but the inputs from earlier tasks."""
         pack, steer = self.pack, self._steer()
         goal = pack.goal.strip() or "Improve the score."
@@ -85,7 +85,7 @@ class Prompter:
             return self._from_template(pack.method, goal, steer, lessons).rstrip() + "\n" + ending
         before = [_OPENING + goal, f"## Where things stand\n\n{self._standing()}"]
         after = [_YOUR_TURN, steer]
-        room = SIZE - len("\n\n".join([*before, *after, ending]).encode()) - 100
+        room = SIZE - len("\n\n".join([*before, *after, ending]).encode()) - inputs_size - 100
         # A long goal takes up to a quarter of the room. Past that it makes the prompt longer.
         room += max(len(goal.encode()) - SIZE // 4, 0)
         names = ("BEST", "FAILURES", "NOTES", "KEEPS", "DISCARDS")
@@ -119,6 +119,17 @@ class Prompter:
         injects = self.pack.injects.items()
         if frozen := sorted({file.within or path for path, file in injects if file.frozen}):
             lines.append(f"These are frozen, and edits are undone: {', '.join(frozen[:20])}.")
+        if editable := self.pack.manifest.workspace.editable:
+            lines.append(
+                "Change only paths that match these .gitignore patterns; other changes are "
+                f"undone: {' '.join(editable[:50])}"
+            )
+        if judge.has_room:
+            lines.append(
+                "The judge measures in a checkout of its own, without files that git ignores."
+            )
+        if judge.holdout:
+            lines.append("A change must also hold up on cases that you cannot see.")
         return "\n".join(lines)
 
     def _status(self) -> str:

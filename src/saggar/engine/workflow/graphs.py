@@ -13,6 +13,7 @@ from saggar.engine.workflow.result import Results, TaskResult, passed_outputs
 from saggar.engine.workflow.runner import Job, Runner, out_of_budget
 from saggar.pack.plan import Offer
 from saggar.pack.task import Task
+from saggar.system import files
 
 
 @dataclass(frozen=True)
@@ -61,5 +62,5 @@ class Graphs:
             return self.runner.perform(job)
         if task.is_turn and (spent := self.log.limit_reached()):
             return out_of_budget(spent)
-        with self.executor.in_copy(job, self.runner) as (result, _):
-            return result
+        with files.scratch_folder(self.context.scratch) as scratch:
+            return self.executor.in_copy(job, self.runner, scratch / "workspace")

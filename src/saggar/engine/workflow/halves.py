@@ -52,6 +52,16 @@ class Halves:
     def has_one_reading(self) -> bool:
         return sum(task.op in ("measure", "grade") for task in self.tasks) == 1
 
+    def behind(self, name: str) -> str:
+        """The task whose output says why this one failed."""
+        task = self.named[name]
+        return task.reads_from or name if task.op == "grade" else name
+
+    @cached_property
+    def authors(self) -> list[Task]:
+        """The turns that make a candidate."""
+        return [t for t in self.tasks if t.is_turn and t.name in self._ancestors[self.apply]]
+
     def lasting(self, results: Results) -> Results:
         """Those that hold for any commit: of what precedes a proposal, and of unscored turns."""
         proposals = {task.name for task in self._with_op("propose")}
@@ -61,6 +71,11 @@ class Halves:
             if proposals.isdisjoint(self._ancestors[name])
             or (self.named[name].is_turn and name not in self.scorers)
         }
+
+    def of_the_agent(self, results: Results) -> Results:
+        """Those of turns and of what they started from. Another checkout needs the rest again."""
+        before = self._ancestors[self.propose.name]
+        return {n: r for n, r in results.items() if n in before or self.named[n].is_turn}
 
     @cached_property
     def _ancestors(self) -> graph_rules.Ancestry:

@@ -50,6 +50,13 @@ class Inputs:
         finally:
             self._unstage(folder)
 
+    def size_in_prompt(self, task: Task, results: Results) -> int:
+        """At the most."""
+        paths = sum(100 + len(path) for each in self.plan.tasks for path in each.emits_files)
+        if self.plan.edition.declared_inputs:
+            return paths + (_INLINE_LIMIT + 400) * len(task.inputs)
+        return paths + 50 + len(json.dumps(passed_outputs(task, results)))
+
     def collected(self, task: Task, result: TaskResult, folder: Path) -> TaskResult:
         if not result.passed:
             return result

@@ -30,16 +30,16 @@ class Interpreter:
             batch = [first := next(ready)]
             if first.name == until:
                 break
-            refusal = self._refusal(first, results, halted_by)
+            refusal = self.refusal(first, results, halted_by)
             if first.isolation and not refusal:
-                batch += [t for t in ready if t.isolation and not self._refusal(t, results, None)]
+                batch += [t for t in ready if t.isolation and not self.refusal(t, results, None)]
             results |= self._settle(batch, results, refusal)
             for task in batch:
                 del pending[task.name]
                 halted_by = halted_by or (task.name if _halts(task, results) else None)
         return results
 
-    def _refusal(self, task: Task, results: Results, halted_by: str | None) -> TaskResult | None:
+    def refusal(self, task: Task, results: Results, halted_by: str | None) -> TaskResult | None:
         if halted_by:
             return TaskResult("blocked", reason=f"the required task {halted_by} did not pass")
         if lack := self.offer.lack(task):

@@ -1,7 +1,7 @@
 """One candidate's way through the loop's graph: it is proposed, and then it is judged."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import NamedTuple
 
 from saggar.engine.judging.judge import Judge
 from saggar.engine.judging.reading import reading_from
@@ -14,15 +14,32 @@ from saggar.engine.turns.prompt import Prompter
 from saggar.engine.workflow import outputs
 from saggar.engine.workflow.graphs import Graphs
 from saggar.engine.workflow.halves import Halves
-from saggar.engine.workflow.result import Results, TaskResult, first_required_failure
+from saggar.engine.workflow.result import Results, TaskResult, first_required_failure, stand_in
 from saggar.engine.workflow.runner import Job
 from saggar.engine.workspace.checkout import Checkout
+from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.engine.workspace.world import World
 from saggar.pack.task import Task
 
-Purpose = Literal["try", "again", "rival", "effect"]
-"""A candidate's first pass; a fresh reading of it; one of the best, to compare with; or building
-and applying a candidate once more, without measuring it."""
+_MOST_TOUCHED = 100
+
+
+class Purpose(NamedTuple):
+    """Of a pass through the graph."""
+
+    of_best: bool = False
+    """It is the best's, to compare with."""
+    measures: bool = True
+    """Otherwise it only builds and applies."""
+    is_first: bool = False
+
+    @property
+    def has_gates(self) -> bool:
+        """They are for a candidate's verdict. The best may well miss a threshold."""
+        return self.measures and not self.of_best
+
+
+FIRST, AGAIN, RIVAL = Purpose(is_first=True), Purpose(), Purpose(of_best=True)
 
 
 class Escalated(Exception):
@@ -40,6 +57,9 @@ class Bench:
     objective: Objective
     checkout: Checkout
     world: World
+    room: Room | NoRoom
+    """Where a candidate is judged."""
+    rivals_room: Room | NoRoom
 
     @property
     def state(self) -> RunState:
@@ -55,12 +75,18 @@ class Iteration:
     results: Results = field(default_factory=dict)
     given: Results = field(default_factory=dict)
     """Results that stand in for their tasks, such as that of a proposal which is made already."""
-    purpose: Purpose = "try"
+    purpose: Purpose = FIRST
+    failed_again: str | None = None
+    """The task to blame if the last fresh reading was invalid."""
     _readings: dict[str, Reading] = field(default_factory=dict)
     _decisions: dict[str, Decision] = field(default_factory=dict)
     _applied: Trees | None = None
     _scored_on: dict[str, Trees] = field(default_factory=dict)
     _late_edit: str | None = None
+
+    def __post_init__(self) -> None:
+        self.checkout = self.bench.checkout
+        """Where its commands run. Turns are always taken in the workspace."""
 
     def prepare(self) -> None:
         """Run what comes before the first turn. Proposals that are made together share it."""
@@ -69,12 +95,19 @@ class Iteration:
     def propose(self) -> Trees:
         """The first half. Returns the files that it leaves: later tasks add nothing to a keep."""
         self._run(until=self.bench.halves.apply)
-        self.bench.checkout.frozen.put_back()
+        if self.candidate.edit and self.candidate.trees:
+            return self.candidate.trees
+        # What a task leaves in a frozen folder is litter, and not the agent's doing.
+        self.checkout.frozen.put_back()
+        self._note_touched(self.checkout.put_back_frozen())
         return self.bench.checkout.snapshot()
 
     def judge(self) -> Candidate:
         """The second half, on the candidate's commits, which are checked out."""
-        halves = self.bench.halves
+        halves, room = self.bench.halves, self.bench.room
+        is_measured = self.candidate.diff or self.bench.world.pack.manifest.world.commands
+        if isinstance(room, Room) and is_measured and not self.culprit:
+            self._move_to(room)
         self._run()
         reading = self._readings.get(halves.reading, Reading())
         culprit = self.culprit or (None if self.results[halves.decide].passed else halves.decide)
@@ -87,19 +120,27 @@ class Iteration:
             self.candidate,
             reading=reading,
             reason=reason if op in ("apply", "measure") else f"{culprit}: {reason}",
-            failed_task=None if reason == NO_CHANGE else culprit,
+            failed_task=None if reason == NO_CHANGE else halves.behind(culprit),
         )
 
     def read_again(self, commits: Commits, purpose: Purpose) -> Reading:
         """Check these commits out, and take a reading by the tasks that gave the first."""
         bench, halves = self.bench, self.bench.halves
-        bench.checkout.restore(trees := bench.checkout.trees(commits))
-        candidate = replace(self.candidate, commits=commits, trees=trees)
-        given = halves.lasting(self.given | self.results)
+        candidate = replace(self.candidate, commits=commits, trees=bench.checkout.trees(commits))
+        room, known = (
+            bench.rivals_room if purpose.of_best else bench.room,
+            self.given | self.results,
+        )
+        given = halves.lasting(known)
+        if isinstance(room, Room):
+            given = halves.of_the_agent(given)
         again = Iteration(bench, candidate, self.brief, self.evidence, {}, given, purpose)
+        again.checkout = room.return_to(commits)
         interpreter = bench.graphs.interpreter(again._perform, self.candidate.iter)
-        results = replace(interpreter, record=lambda *_: None).run(halves.to_reading, {})
+        with self.evidence.about("the best, to compare" if purpose.of_best else "again"):
+            results = replace(interpreter, record=lambda *_: None).run(halves.to_reading, {})
         failed = first_required_failure(halves.to_reading, results) or halves.reading
+        self.failed_again = halves.behind(failed)
         fault = None if results[failed].passed else f"{failed}: {results[failed].reason}"
         return again._readings.get(halves.reading) or Reading(fault=fault)
 
@@ -107,18 +148,36 @@ class Iteration:
     def culprit(self) -> str | None:
         return first_required_failure(self.bench.halves.tasks, self.results)
 
+    def is_blocked(self, task: Task) -> bool:
+        interpreter = self.bench.graphs.interpreter(self._perform, None)
+        return interpreter.refusal(task, self.results, self.culprit) is not None
+
     def job(self, task: Task, results: Results) -> Job:
-        checkout = self.bench.checkout
-        prompt = self.bench.prompter.for_proposal(self.brief) if task.op else ""
+        checkout = self.bench.checkout if task.is_turn else self.checkout
+        prompt = ""
+        if task.op:
+            inputs = self.bench.graphs.runner.inputs.size_in_prompt(task, results)
+            prompt = self.bench.prompter.for_proposal(self.brief, inputs)
         return Job(task, results, checkout.folder, checkout.frozen, self.evidence, prompt)
 
     def heard(self, result: TaskResult, touched: list[str]) -> None:
         """Take in what a turn did."""
-        touched = sorted({*self.candidate.touched, *touched})
-        change = result.summary or self.candidate.change
-        self.candidate = replace(self.candidate, touched=touched, change=change)
+        self._note_touched(touched)
+        self.candidate = replace(self.candidate, change=result.summary or self.candidate.change)
         if result.escalation:
             raise Escalated(result.escalation)
+
+    def _note_touched(self, paths: list[str]) -> None:
+        touched = sorted({*self.candidate.touched, *paths})[:_MOST_TOUCHED]
+        self.candidate = replace(self.candidate, touched=touched)
+
+    def _move_to(self, room: Room) -> None:
+        """Only the commit comes along, so the commands that built it run again there."""
+        assert self.candidate.commits
+        self.bench.rivals_room.vacate()
+        self.checkout = room.enter(self.candidate.commits)
+        self.given, self.results = self.bench.halves.of_the_agent(self.given | self.results), {}
+        self._applied = None
 
     def _run(self, until: str | None = None) -> None:
         interpreter = self.bench.graphs.interpreter(self._perform, self.candidate.iter)
@@ -127,6 +186,9 @@ class Iteration:
     def _perform(self, task: Task, results: Results) -> TaskResult:
         if task.name in self.given:
             return self.given[task.name]
+        halves = self.bench.halves
+        if not self.purpose.measures and task.name in {halves.reading, *halves.scorers}:
+            return stand_in(task)
         match task.op:
             case "apply":
                 result = self._apply(task)
@@ -138,16 +200,17 @@ class Iteration:
                 result = self._decide(task)
             case _:
                 return self._packs_own(task, results)
-        return self.bench.graphs.runner.inputs.collected(task, result, self.bench.checkout.folder)
+        return self.bench.graphs.runner.inputs.collected(task, result, self.checkout.folder)
 
     def _packs_own(self, task: Task, results: Results) -> TaskResult:
-        checkout, in_place = self.bench.checkout, not task.isolation and task.kind != "top_k"
+        checkout, in_place = self.checkout, not task.isolation and task.kind != "top_k"
         is_early_gate = task.kind == "evaluate" and in_place and not self._applied
         if is_early_gate or (task.name in self.bench.halves.scorers and not self._applied):
             self._scored_on[task.name] = checkout.snapshot()
         result = self.bench.graphs.perform(self.job(task, results))
         if task.is_turn:
-            self.heard(result, checkout.put_back_frozen() if in_place else [])
+            self.bench.prompter.notes.sync()
+            self.heard(result, self.bench.checkout.put_back_frozen() if in_place else [])
         if is_early_gate:
             # An evaluation is a judge, so what it leaves stays out of the candidate.
             before = self._scored_on[task.name]
@@ -155,35 +218,42 @@ class Iteration:
             checkout.restore(before)
         elif in_place and self._applied:
             self._note_late_edit(task.name, new_files=task.is_turn)
-        if self.purpose == "rival" and task.kind == "evaluate" and not result.passed:
-            # A gate is for candidates. The best may well miss a threshold.
-            return TaskResult("pass", result.output or dict.fromkeys(task.emits))
+        if task.kind == "evaluate" and not (result.passed or self.purpose.has_gates):
+            return stand_in(task, result.output)
         return result
 
     def _apply(self, task: Task) -> TaskResult:
         bench, world = self.bench, self.bench.world
         hooks, is_cut = world.pack.manifest.world, task.name == bench.halves.apply
-        if is_cut and self.purpose != "try":
-            bench.checkout.undo_edits()
-        self._applied = self.candidate.trees if is_cut else bench.checkout.snapshot()
+        was_made_here = self.purpose.is_first and self.checkout is bench.checkout
+        if is_cut and (self.candidate.edit or not was_made_here):
+            self.checkout.undo_edits(self.candidate.trees)
+        self._applied = self.candidate.trees if is_cut else self.checkout.snapshot()
         self._late_edit = None
         is_unchanged = self._applied == bench.checkout.trees(bench.state.commits)
-        if self.purpose == "try" and is_unchanged and not hooks.commands:
+        if self.purpose.is_first and is_unchanged and not hooks.commands:
             return TaskResult("fail", reason=NO_CHANGE)
         # The best's snapshot has been restored, so it is in effect already.
-        if hooks.apply_cmd and not (self.purpose == "rival" and hooks.restore_cmd):
-            if failure := world.apply(self.evidence):
+        if hooks.apply_cmd and not (self.purpose.of_best and hooks.restore_cmd):
+            if failure := world.apply(self.evidence, self.checkout.folder):
                 return TaskResult("fail", reason=failure)
-            self._note_late_edit("apply_cmd", new_files=False)
+            if changed := self.checkout.changed(new_files=False):
+                self.checkout.undo_edits()
+                bench.graphs.context.warn_once(
+                    f"apply_cmd changed {changed[0]}, which git tracks. That is undone before "
+                    "measuring, so that the score is the candidate's."
+                )
         return outputs.with_emits(task, {})
 
     def _measure(self, task: Task) -> TaskResult:
         bench = self.bench
-        if self.purpose == "effect" and task.name == bench.halves.reading:
-            return TaskResult("pass", {})
-        reading = bench.judge.measure(bench.checkout, self.evidence, bench.state.archive, task.name)
-        if self._applied and not bench.halves.has_one_reading:
-            bench.checkout.undo_edits()
+        is_before_cut = self._applied is not self.candidate.trees or not self._applied
+        before = self.checkout.snapshot() if is_before_cut else None
+        reading = bench.judge.measure(self.checkout, self.evidence, bench.state.archive, task.name)
+        if before:
+            self.checkout.restore(before)
+        elif not bench.halves.has_one_reading:
+            self.checkout.undo_edits()
         return self._read(task, reading)
 
     def _grade(self, task: Task, source: TaskResult) -> TaskResult:
@@ -199,9 +269,9 @@ class Iteration:
 
     def _note_late_edit(self, name: str, *, new_files: bool) -> None:
         """A score must belong to the tree that would be kept. A build's new files do no harm."""
-        if self.purpose == "rival":
-            self.bench.checkout.undo_edits()
-        elif changed := self.bench.checkout.changed(new_files=new_files):
+        if not self.purpose.has_gates:
+            self.checkout.undo_edits()
+        elif changed := self.checkout.changed(new_files=new_files):
             self._late_edit = self._late_edit or (
                 f"{name} changed {changed[0]} after apply, so the reading is not of the "
                 "candidate. Make that edit in a command task that apply depends on"

@@ -29,7 +29,8 @@ class Playbook:
         if failed := first_required_failure(graph, results):
             result = results[failed]
             reason = f"the required task {failed} did not pass: {result.reason}"
-            return Ending("budget" if result.unmeasured == "budget" else "error", reason)
+            was_cut = any(each.unmeasured == "budget" for each in results.values())
+            return Ending("budget" if was_cut and result.status == "blocked" else "error", reason)
         self.run_epilogue(results)
         state = self.graphs.log.state
         if (limit := state.limits.max_cost) is not None and state.spent_usd > limit:

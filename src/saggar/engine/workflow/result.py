@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from saggar.agents.turn import Outcome
 from saggar.engine.record.events import Status
@@ -34,6 +34,12 @@ class TaskResult:
 Results = dict[str, TaskResult]
 
 
+def stand_in(task: Task, output: Json | None = None) -> TaskResult:
+    """A pass for a task whose verdict is not wanted, with all that later tasks expect of it."""
+    fields = dict.fromkeys(task.emits) | (output or {})
+    return TaskResult("pass", fields, files=dict.fromkeys(task.emits_files, b""))
+
+
 def passed_outputs(task: Task, results: Results) -> dict[str, Json]:
     return {name: results[name].output or {} for name in task.depends_on if results[name].passed}
 
@@ -52,16 +58,19 @@ class SavedResults:
 
     def save(self, name: str, result: TaskResult) -> None:
         contents = {f"files/{path}": data for path, data in result.files.items()}
+        files.remove(self.folder / name)
+        contents |= {} if result.passed else {"status": result.status.encode()}
         for path, data in (contents | {"output": json.dumps(result.output).encode()}).items():
             files.write_atomically(self.folder / name / path, data, mode=0o600)
 
     def recall(self, tasks: Iterable[Task]) -> Results:
-        return {
-            task.name: TaskResult(
-                "pass",
-                json.loads((folder / "output").read_bytes()),
-                files={path: (folder / "files" / path).read_bytes() for path in task.emits_files},
-            )
-            for task in tasks
-            if ((folder := self.folder / task.name) / "output").exists()
-        }
+        found = (task for task in tasks if (self.folder / task.name / "output").exists())
+        return {task.name: self._read(task) for task in found}
+
+    def _read(self, task: Task) -> TaskResult:
+        folder = self.folder / task.name
+        output = json.loads((folder / "output").read_bytes())
+        if (folder / "status").exists():
+            return TaskResult(cast(Status, (folder / "status").read_bytes().decode()), output)
+        emitted = {path: (folder / "files" / path).read_bytes() for path in task.emits_files}
+        return TaskResult("pass", output, files=emitted)

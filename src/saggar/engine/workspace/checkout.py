@@ -1,18 +1,22 @@
 """The repositories that an agent works in, kept and discarded together."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Collection, Iterator
+from copy import copy as shallow_copy
 from pathlib import Path, PurePosixPath
 from typing import Concatenate, ParamSpec, TypeVar
 
 from saggar.engine.host.context import Context
 from saggar.engine.record.candidate import Commits, Label, Trees
+from saggar.engine.workspace.diffs import capped
 from saggar.engine.workspace.frozen import Frozen, require_no_folder_at
 from saggar.engine.workspace.repository import Repository
 from saggar.engine.workspace.store import Store
 from saggar.pack.model import Pack
 from saggar.system import files
+from saggar.system.errors import Refused
 from saggar.system.git import GitError
 
 RESULTS = "RESULTS.md"
@@ -35,6 +39,10 @@ def strays(pack: Pack, top: Path) -> Iterator[Path]:
         for folder in sorted(each for each in parents if each.is_relative_to(top)):
             if files.is_real_folder(folder) and known.isdisjoint([folder, *folder.parents]):
                 yield from set(folder.iterdir()) - known - parents
+
+
+def _from_top(place: str, path: str) -> str:
+    return path if place == "." else f"{place}/{path}"
 
 
 def unlock_repositories(pack: Pack, top: Path) -> None:
@@ -77,6 +85,8 @@ class Checkout:
         unlock_repositories(pack, folder)
         self.folder = folder
         self.frozen = Frozen(folder, pack.injects, residents)
+        self.is_built = False
+        """check_cmd has passed on its files, and what that built is still there."""
         self._pack = pack
         self._context = context
         own = (*self.frozen.files, *_ENGINE_FILES, *pack.metric_files)
@@ -126,18 +136,30 @@ class Checkout:
         heads = {
             place: each.take_commits(known[place]) for place, each in self._repositories.items()
         }
-        if touched := self.put_back_frozen():
+        if touched := self.frozen.put_back():
             self._context.warn_once(f"Edits to frozen files are undone: {', '.join(touched)}.")
-        return self.commit(self.snapshot(), heads, "Save changes found in the workspace")
+        trees = self.snapshot()
+        frozen = {*self.frozen.residents, *self.frozen.files}
+        if edited := frozen.intersection(self.paths_changed(self.trees(known), trees)):
+            raise Refused(
+                f"{self.folder / min(edited)} is part of the judge and has been edited, so scores "
+                "would not compare. Undo that to resume, or start again with --fresh."
+            )
+        return self.commit(trees, heads, "Save changes found in the workspace")
 
     @_unlocking
     def put_back_frozen(self) -> list[str]:
-        """Also undoes edits to the repositories' own files in frozen folders."""
+        """Undo what was done to injects, to frozen folders, and outside `editable`."""
         touched = self.frozen.put_back()
-        for place, repository in self._repositories.items() if self.frozen.residents else ():
-            own = {os.path.relpath(path, place): path for path in self.frozen.residents}
-            touched += [own[path] for path in repository.revert(own.__contains__)]
+        if self.frozen.residents or self._pack.has_editable:
+            for place, repository in self._repositories.items():
+                chosen = functools.partial(self._is_frozen, place)
+                touched += [_from_top(place, path) for path in repository.revert(chosen)]
         return touched
+
+    def _is_frozen(self, place: str, path: str) -> bool:
+        path = _from_top(place, path)
+        return path in self.frozen.residents or not self._pack.may_edit(path)
 
     @_unlocking
     def changed(self, *, new_files: bool) -> list[str]:
@@ -147,25 +169,70 @@ class Checkout:
         ]
 
     @_unlocking
-    def undo_edits(self) -> None:
-        """To tracked files, since the last snapshot or restore. New files stay."""
-        for repository in self._repositories.values():
-            repository.revert(set(repository.changed(new_files=False)).__contains__)
+    def undo_edits(self, trees: Trees | None = None) -> None:
+        """Put tracked files back to `trees`, or to the last snapshot or restore. New files stay."""
+        for place, repository in self._repositories.items():
+            repository.restore_tracked(trees[place] if trees else None)
+
+    @_unlocking
+    def move_to(self, commits: Commits) -> None:
+        """Like a reset, but for files that git does not track, which stay."""
+        self.is_built = False
+        self.undo_edits(self.trees(commits))
+        self.frozen.put_back()
+        for place, repository in self._repositories.items():
+            repository.publish(commits[place])
+
+    def another(self, folder: Path, stores: Path, commits: Commits) -> "Checkout":
+        """A new checkout of these commits, which shares nothing with this one but objects."""
+        for index, (place, store) in enumerate(self._stores.items()):
+            store.share(stores / str(index), folder / place / ".git", commits[place])
+        checkout = Checkout(self._pack, folder, stores, self._context, self.frozen.residents)
+        checkout.move_to(commits)
+        return checkout
+
+    def tracked(self, commits: Commits) -> set[str]:
+        trees = self.trees(commits)
+        return {
+            _from_top(place, p) for place, s in self._stores.items() for p in s.paths(trees[place])
+        }
+
+    @_unlocking
+    def untracked(self, place: str) -> set[str]:
+        return self._repositories[place].untracked()
+
+    def ignore(self, place: str, paths: Collection[str]) -> None:
+        self._repositories[place].ignore(paths)
 
     @_unlocking
     def snapshot(self) -> Trees:
+        self.is_built = False
         self._remove_strays()
-        return {place: each.snapshot() for place, each in self._repositories.items()}
+        trees = {place: each.snapshot() for place, each in self._repositories.items()}
+        for repository in self._repositories.values():
+            while repository.large_files:
+                path, size = repository.large_files.popitem()
+                self._context.warn_once(
+                    f"{path} is large ({size / 1e6:.0f} MB), and a keep would commit it. If it is "
+                    "an output, add it to .gitignore or leave it out of [workspace].editable."
+                )
+        return trees
 
-    def snapshot_of(self, copy: Path) -> Trees:
-        """Of a copy that was made while the workspace was as last restored."""
-        files.unlock(copy)
-        for place in self._repositories:
-            files.make_real_folders(copy, Path(place))
-        return {place: each.snapshot_of(copy / place) for place, each in self._repositories.items()}
+    @contextlib.contextmanager
+    def seen_in(self, copy: Path) -> Iterator["Checkout"]:
+        """A copy that was made while this one was as last restored, to take a snapshot of."""
+        view = shallow_copy(self)
+        view.folder, view.frozen = copy, self.frozen.at(copy)
+        with files.scratch_folder(self._context.scratch) as scratch:
+            view._repositories = {
+                place: each.seen_in(copy / place, scratch / str(index))
+                for index, (place, each) in enumerate(self._repositories.items())
+            }
+            yield view
 
     @_unlocking
     def restore(self, trees: Trees) -> None:
+        self.is_built = False
         self._remove_strays()
         for place, repository in self._repositories.items():
             repository.restore(trees[place])
@@ -195,7 +262,7 @@ class Checkout:
 
     def paths_changed(self, old: Trees, new: Trees) -> list[str]:
         return [
-            os.path.normpath(f"{place}/{path}")
+            _from_top(place, path)
             for place, store in self._stores.items()
             if old[place] != new[place]
             for path in store.paths_changed(old[place], new[place])
@@ -207,7 +274,7 @@ class Checkout:
             for place, store in self._stores.items():
                 store.write_diff(old[place], new[place], "" if place == "." else f"{place}/", part)
                 with part.open("rb") as lines:
-                    diff.writelines(map(self._context.mask.raw, lines))
+                    diff.writelines(map(self._context.mask.raw, capped(lines)))
 
     def _make_folders(self) -> None:
         files.unlock_if_locked(self.folder)

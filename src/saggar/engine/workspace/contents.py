@@ -10,6 +10,7 @@ from pathlib import Path
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import Command, run_shell
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.workspace import cloning
 from saggar.engine.workspace.source import Source
 from saggar.pack.host_env import inherited
 from saggar.pack.model import Component, Pack
@@ -36,14 +37,14 @@ class Contents:
         elif repo is None:
             self.folder.mkdir()
         elif repo.url:
-            self._clone(repo.url, repo.ref)
+            self._clone(repo.url, repo.ref, None)
         elif source is None:
             raise Refused(
                 f"{self.pack.path}: [repo].path is {repo.path!r}, and "
                 f"{self.component.source_folder} is not a folder. Paths start at the manifest's."
             )
         elif source.head():
-            self._clone(str(source.folder), repo.ref)
+            self._clone(str(source.folder), repo.ref, source.git)
             self._warn_of_uncommitted(source)
         elif repo.ref:
             raise Failed(
@@ -89,19 +90,10 @@ class Contents:
         finally:
             files.remove(copy)
 
-    def _clone(self, origin: str, ref: str | None) -> None:
-        git = Git.as_user(self.component.folder, self.context.environ)
-        git("clone", "-q", "--no-hardlinks", "--template=", "--", origin, str(self.folder))
-        if ref:
-            git = Git(self.folder, git.env)
-            names = (f"{name}^{{commit}}" for name in (f"origin/{ref}", ref))
-            found = (git.ask("rev-parse", "--verify", "--end-of-options", name) for name in names)
-            if not (commit := next(filter(None, found), None)):
-                raise Failed(
-                    f"{self.pack.path}: [repo].ref is {ref!r}, which is no branch, tag or commit "
-                    f"of {origin}. Correct it, or remove it."
-                )
-            git("checkout", "-q", "--detach", commit)
+    def _clone(self, origin: str, ref: str | None, source: Git | None) -> None:
+        user = Git.as_user(self.component.folder, self.context.environ)
+        cloning.clone(origin, ref, self.folder, source, user)
+        cloning.check_out_submodules(self.folder, source.folder if source else None, self.context)
 
     def _warn_of_uncommitted(self, source: Source) -> None:
         own = {(self.pack.folder / name).resolve() for name in (*self.pack.files, "STEER.md")}

@@ -12,6 +12,8 @@ from saggar.system.watch import Watch
 BRANCH = "saggar"
 MARKER = "saggar.json"
 UNVERSIONED_LIST = "saggar-unversioned"
+CONVERSIONS = "saggar-conversions"
+PREPARED = "saggar-prepared.json"
 SETTINGS = (
     "config",
     "info/exclude",
@@ -19,6 +21,8 @@ SETTINGS = (
     "objects/info/alternates",
     MARKER,
     UNVERSIONED_LIST,
+    CONVERSIONS,
+    PREPARED,
 )
 _REF = f"refs/heads/{BRANCH}"
 _UNFINISHED_BUSINESS = frozenset(
@@ -70,6 +74,7 @@ class DotGit:
         if not files.is_real_folder(self._path):
             files.remove(self._path)
             self._git("init", "--template=", f"--object-format={object_format(commit)}")
+            link_objects(self._store, self._path)
         for name in _UNFINISHED_BUSINESS.intersection(os.listdir(self._path)):
             files.remove(self._path / name)
         self._restore_settings()
@@ -125,12 +130,23 @@ class DotGit:
         # Packed in the store and then moved, since the two may be on different file systems.
         with files.scratch_folder(self._store) as outbox:
             name = self._store_git(
-                "pack-objects", "-q", "--revs", str(outbox / "pack"), stdin=revisions.encode()
+                "pack-objects",
+                "-q",
+                "--revs",
+                str(outbox / "pack"),
+                stdin=revisions.encode(),
             )
             for suffix in ("pack", "idx"):
                 target = self._path / f"objects/pack/pack-{name}.{suffix}"
                 shutil.move(outbox / target.name, target)
         return target
+
+
+def link_objects(source: Path, target: Path) -> None:
+    """From one git folder to a new one. Packing them would fail in a partial clone."""
+    shutil.copytree(
+        source / "objects", target / "objects", copy_function=files.link_or_copy, dirs_exist_ok=True
+    )
 
 
 def object_format(commit: str) -> str:

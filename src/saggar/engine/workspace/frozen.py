@@ -40,6 +40,8 @@ class Frozen:
             if file.within
         }
         self.residents = frozenset(self._strangers() if residents is None else residents)
+        self.exempt: frozenset[str] = frozenset()
+        """Paths that saggar itself has filled for the moment."""
 
     def at(self, copy: Path) -> "Frozen":
         """The same files, in a copy of the workspace."""
@@ -49,10 +51,14 @@ class Frozen:
         """Returns the paths that had been touched."""
         if self.files:
             files.unlock_if_locked(self._root, {os.path.dirname(path) for path in self.files})
-        touched = [path for path, file in self.files.items() if not self._intact(path, file)]
+        touched = [
+            path
+            for path, file in self.files.items()
+            if not (path in self.exempt or self._intact(path, file))
+        ]
         for path in touched:
             place(self._root, path, self.files[path])
-        for path in () if keep_new else self._strangers() - self.residents:
+        for path in () if keep_new else self._strangers() - self.residents - self.exempt:
             files.remove(self._root / path)
             if "__pycache__" not in path:
                 touched.append(path)

@@ -1,6 +1,5 @@
 """The files of one repository of a checkout, tracked from saggar's store."""
 
-import contextlib
 import os
 import shlex
 import shutil
@@ -9,12 +8,14 @@ from copy import copy as shallow_copy
 from pathlib import Path
 
 from saggar.engine.workspace.dot_git import BRANCH, UNVERSIONED_LIST, DotGit, refs_git
+from saggar.engine.workspace.status import DELETED, UNTRACKED
+from saggar.engine.workspace.status import changes as changes_in
 from saggar.engine.workspace.store import Store
 from saggar.system import files
 from saggar.system.errors import Refused
 from saggar.system.git import Git, add_excludes
 
-_UNTRACKED, _DELETED = "?", "D"
+_LARGE = 10 << 20
 
 
 class Repository:
@@ -27,6 +28,8 @@ class Repository:
         self._dot_git = DotGit(folder, store.path, store.git)
         self._indexed: str | None = None
         self._published: str | None = None
+        self.large_files: dict[str, int] = {}
+        """The sizes of those that snapshots have taken in."""
         files.remove(store.path / "index.lock")
 
     def adopt(self, seeds: Collection[Path]) -> str:
@@ -66,6 +69,21 @@ class Repository:
         """A run that an earlier release began knows fewer of them."""
         add_excludes(self.store.path / "settings/info/exclude", sorted(self._unversioned))
 
+    def untracked(self) -> set[str]:
+        """Ignored files too. A folder that holds nothing tracked is one entry."""
+        return set(self._git("ls-files", "-z", "--others", "--directory").split("\0")[:-1])
+
+    def ignore(self, paths: Collection[str]) -> None:
+        for git_folder in (self.store.path, self.folder / ".git"):
+            add_excludes(git_folder / "info/exclude", paths)
+        self._dot_git.remember_settings()
+
+    def restore_tracked(self, tree: str | None) -> None:
+        """To `tree`, or else to the last snapshot or restore. New files stay."""
+        if tree:
+            self._index(tree)
+        self._undo({path: how for path, how in self._changes().items() if how != UNTRACKED})
+
     def require_on_branch(self) -> None:
         git = refs_git(self.folder)
         if git.ask("rev-list", "-1", f"HEAD..refs/heads/{BRANCH}", "--"):
@@ -76,13 +94,23 @@ class Repository:
 
     def changed(self, *, new_files: bool) -> list[str]:
         """Since the last snapshot or restore."""
-        return [path for path, how in self._changes().items() if new_files or how != _UNTRACKED]
+        return [path for path, how in self._changes().items() if new_files or how != UNTRACKED]
 
     def revert(self, chosen: Callable[[str], bool]) -> list[str]:
         """Undo some of the changes since the last snapshot or restore."""
-        changes = {path: how for path, how in self._changes().items() if chosen(path)}
-        self._undo(changes)
-        return list(changes)
+        reverted: dict[str, str] = {}
+        while changes := {
+            path: how
+            for path, how in self._changes().items()
+            if chosen(path) and path not in reverted
+        }:
+            # An edited .gitignore hides files, or shows some that are not ours to remove.
+            rules = {path: how for path, how in changes.items() if Path(path).name == ".gitignore"}
+            self._undo(rules or changes)
+            reverted |= rules or changes
+            if not rules:
+                break
+        return list(reverted)
 
     def snapshot(self) -> str:
         """The tree of the files as they are."""
@@ -94,33 +122,27 @@ class Repository:
             changes = self._changes()
         if changes or self._indexed is None:
             self._indexed = None
-            deleted = [path for path, change in changes.items() if change == _DELETED]
-            written = [path for path, change in changes.items() if change != _DELETED]
+            deleted = [path for path, change in changes.items() if change == DELETED]
+            written = [path for path, change in changes.items() if change != DELETED]
             files.unlock_if_locked(self.folder, written)
             self._for_paths(deleted, "update-index", "--force-remove")
             self._for_paths(written, "update-index", "--add", "--remove", "--replace")
             self._indexed = self._git("write-tree")
+            sizes = {path: (files.stamp(self.folder / path) or (0, 0))[1] for path in written}
+            self.large_files |= {path: size for path, size in sizes.items() if size > _LARGE}
         return self._indexed
 
-    def snapshot_of(self, copy: Path) -> str:
+    def seen_in(self, copy: Path, index: Path) -> "Repository":
         view = shallow_copy(self)
-        with files.scratch_folder(self.store.path) as scratch:
-            shutil.copy2(self.store.path / "index", scratch / "index")
-            elsewhere = {"GIT_WORK_TREE": str(copy), "GIT_INDEX_FILE": str(scratch / "index")}
-            view.folder = copy
-            view._git = Git(copy, {**self._git.env, **elsewhere}, self._git.watch)
-            return view.snapshot()
+        shutil.copy2(self.store.path / "index", index)
+        elsewhere = {"GIT_WORK_TREE": str(copy), "GIT_INDEX_FILE": str(index)}
+        view.folder, view._git = copy, Git(copy, {**self._git.env, **elsewhere}, self._git.watch)
+        return view
 
     def restore(self, tree: str) -> None:
         """Make the files equal `tree`. Those that `tree` has git ignore are left alone."""
         self._index(tree)
-        reverted: set[str] = set()
-        while changes := self._changes():
-            rules = {path for path in changes if Path(path).name == ".gitignore"} - reverted
-            self._undo({path: changes[path] for path in rules} or changes)
-            if not rules:
-                return
-            reverted |= rules
+        self.revert(lambda _: True)
 
     def publish(self, commit: str) -> None:
         """Point the workspace's HEAD at a commit whose tree the files already equal."""
@@ -134,14 +156,7 @@ class Repository:
 
     def _changes(self) -> dict[str, str]:
         """How the files differ from the index, by path."""
-        entries = self._git(
-            "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all"
-        ).split("\0")
-        return {
-            entry[3:]: entry[1]
-            for entry in entries
-            if entry and entry[1] != " " and entry[3:] not in self._unversioned
-        }
+        return {p: how for p, how in changes_in(self._git).items() if p not in self._unversioned}
 
     def _head(self) -> str | None:
         return refs_git(self.folder).ask("rev-parse", "--verify", "HEAD^{commit}")
@@ -150,9 +165,9 @@ class Repository:
         # What one turn leaves read-only would make the next one fail.
         files.unlock_if_locked(self.folder, changes)
         for path, how in changes.items():
-            if how == _UNTRACKED:
-                self._delete(path)
-        tracked = [path for path, how in changes.items() if how != _UNTRACKED]
+            if how == UNTRACKED:
+                files.remove_with_empty_folders(self.folder, path)
+        tracked = [path for path, how in changes.items() if how != UNTRACKED]
         self._for_paths(tracked, "checkout-index", "--force")
 
     def _replace_unversioned_list(self) -> set[str]:
@@ -176,9 +191,3 @@ class Repository:
     def _for_paths(self, paths: Iterable[str], *command: str) -> None:
         if listing := b"".join(os.fsencode(path) + b"\0" for path in paths):
             self._git(*command, "-z", "--stdin", stdin=listing)
-
-    def _delete(self, path: str) -> None:
-        files.remove(self.folder / path)
-        with contextlib.suppress(OSError):
-            for parent in Path(path).parents[:-1]:
-                (self.folder / parent).rmdir()

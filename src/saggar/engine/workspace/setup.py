@@ -1,19 +1,22 @@
 """Making the workspace, and telling one that saggar made from anyone else's folder."""
 
 import json
-import shlex
+import os
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from saggar.engine.host.context import Context
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.state_folder import StateFolder
-from saggar.engine.workspace import frozen
+from saggar.engine.workspace import conversions, frozen
 from saggar.engine.workspace.checkout import strays, unlock_repositories
 from saggar.engine.workspace.contents import Contents
 from saggar.engine.workspace.dot_git import BRANCH, MARKER, NO_PROGRAMS, refs_git
 from saggar.engine.workspace.source import Source, hide_from_enclosing_repository
+from saggar.engine.workspace.status import changes
+from saggar.engine.workspace.way_home import WayHome
 from saggar.pack.injects import InjectedFile
 from saggar.pack.model import STATE_FOLDER, Component, Pack
 from saggar.system import files
@@ -48,7 +51,9 @@ def set_up(pack: Pack, state: StateFolder, context: Context) -> None:
     if pack.manifest.composite:
         _claim_top(pack, state, context)
     for component in pack.components:
-        Setup(pack, component, state, context).ensure()
+        setup = Setup(pack, component, state, context)
+        setup.ensure()
+        setup.require_holdout_unseen()
     hide_from_enclosing_repository(pack.workspace, context.environ)
 
 
@@ -90,12 +95,13 @@ class Setup:
     def folder(self) -> Path:
         return self.pack.workspace / self.component.place
 
-    @property
+    @cached_property
     def source(self) -> Source | None:
         folder = self.component.source_folder
         if folder is None or not folder.is_dir():
             return None
-        return Source.at(folder, self.context.environ, self._run_folders)
+        held_out = [file.source for file in self.pack.holdout_injects]
+        return Source.at(folder, self.context.environ, [*self._run_folders, *held_out])
 
     @property
     def _run_folders(self) -> list[Path]:
@@ -127,14 +133,18 @@ class Setup:
     def command_to_fetch(self) -> str | None:
         """The command that brings the kept commits into the user's own code."""
         marker = Marker.read(self.folder)
-        if marker is None or refs_git(self.folder).ask("rev-parse", "HEAD") == marker.base:
+        if marker is None or (way := self._way_home(marker)).head == marker.base:
             return None
-        if (source := self.source) and not self.component.source_is_a_copy:
-            return source.command_to_fetch(self.folder, marker.base, cloned=marker.cloned)
-        there = shlex.quote(str(self.folder))
+        if self.component.source_is_a_copy:
+            way = replace(way, source=None)
         if marker.cloned:
-            return f"git pull --no-rebase --no-edit {there} {BRANCH}"
-        return f"git -C {there} diff-tree -p --binary {marker.base[:12]} {BRANCH} | git apply"
+            return way.by_commits()
+        return way.by_patch(source_changed=marker.recipe != self._recipe())
+
+    def _way_home(self, marker: Marker) -> WayHome:
+        head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD") or marker.base
+        repo = self.component.repo
+        return WayHome(self.folder, marker.base, head, self.source, repo.ref if repo else None)
 
     def _recipe(self) -> str:
         repo, source = self.component.repo, self.source
@@ -150,9 +160,7 @@ class Setup:
         """Out of date, and holding no commit that the user's own code lacks."""
         if marker.recipe == self._recipe():
             return False
-        head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD") or marker.base
-        source = self.source
-        if head == marker.base or (source and source.holds(self.folder, marker.base, head)):
+        if (way := self._way_home(marker)).is_home(way.head):
             return True
         self.context.progress.warn(
             f"The source has changed since {self.folder} was set up, but that holds kept work "
@@ -187,6 +195,7 @@ class Setup:
                 frozen.place(self.folder, file.target, file)
             cloned = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD")
             base = self._commit_all()
+            self._inherit_ignore_rules()
         except GitError as error:
             if "No space left" in str(error):
                 raise
@@ -199,11 +208,46 @@ class Setup:
 
     def _commit_all(self) -> str:
         """No agent has been here yet, so git may read the work tree."""
-        git = Git.sealed(self.folder, self.context.watch, **NO_PROGRAMS)
-        if not (self.folder / ".git").exists():
+        git, source = Git.sealed(self.folder, self.context.watch, **NO_PROGRAMS), self.source
+        is_copy = not (self.folder / ".git").exists()
+        if is_copy:
             git("init", "--template=", f"--initial-branch={BRANCH}")
-        git("add", "--all")
+        else:
+            git = git.including(conversions.note(self.folder, self.context.environ, None))
+        if is_copy and source and source.listed() and not self.component.setup_cmd:
+            # Only what the source tracks or shows has been copied.
+            git("add", "--all", "--force")
+        elif changed := "\0".join(changes(git)):
+            git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=os.fsencode(changed))
         if git.ask("diff-index", "--cached", "--quiet", "HEAD", "--") is None:
-            git("commit", "--allow-empty", "--no-gpg-sign", "-m", "Set up the workspace")
+            tree, parent = git("write-tree"), git.ask("rev-parse", "--verify", "HEAD")
+            parents = ["-p", parent] if parent else []
+            git(
+                "update-ref",
+                "HEAD",
+                git("commit-tree", tree, *parents, "-m", "Set up the workspace"),
+            )
         git("update-ref", f"refs/heads/{BRANCH}", "HEAD")
         return git("rev-parse", "HEAD")
+
+    def _inherit_ignore_rules(self) -> None:
+        rules = source.ignore_rules() if (source := self.source) else []
+        if (judge := self.pack.manifest.judge) and judge.has_room:
+            # Bytecode can do what its source does not say.
+            rules += ["__pycache__/", "*.pyc"]
+        path = self.folder / ".git/info/exclude"
+        lines = os.fsencode("".join(f"{rule}\n" for rule in rules))
+        files.write_atomically(path, lines + files.read_start(path, 1 << 20), sync=False)
+
+    def require_holdout_unseen(self) -> None:
+        source = self.component.source_folder
+        for file in self.pack.holdout_injects:
+            if (
+                source
+                and file.source.is_relative_to(source)
+                and (self.folder / file.source.relative_to(source)).exists()
+            ):
+                raise Refused(
+                    f"The holdout's {file.source} is part of the source, so the agent would see "
+                    "it. Keep it out of the repository, or move the pack beside it."
+                )

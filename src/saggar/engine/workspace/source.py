@@ -1,14 +1,13 @@
-"""The user's own code: reading it, and the way back into it. Nothing here changes its files."""
+"""The user's own code: reading it. Nothing here changes its files."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from saggar.engine.workspace.dot_git import BRANCH, refs_git
-from saggar.system import files
+from saggar.system import files, patterns
+from saggar.system.errors import Refused
 from saggar.system.git import Git, add_excludes
 from saggar.system.jsondata import digest
 
@@ -22,7 +21,11 @@ class Source:
 
     @classmethod
     def at(cls, folder: Path, environ: Mapping[str, str], without: Collection[Path]) -> "Source":
-        return cls(folder, Git.as_user(folder, environ), without)
+        git = Git.as_user(folder, environ)
+        # Taken for a plain folder, it would be copied with all that it ignores, secrets included.
+        if "safe.directory" in (said := git.complaint("rev-parse", "--git-dir")):
+            raise Refused(f"Git does not trust the repository of {folder}. It says:\n{said}")
+        return cls(folder, git, without)
 
     def head(self) -> str | None:
         """None unless the folder is the top of a repository with a commit, which can be cloned."""
@@ -46,28 +49,39 @@ class Source:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, copy, follow_symlinks=False)
 
-    def holds(self, workspace: Path, base: str, head: str) -> bool:
-        """Whether the work between two of the workspace's commits has been brought home."""
-        if base == head or self.git.ask("merge-base", "--is-ancestor", head, "HEAD") is not None:
-            return True
-        patch = refs_git(workspace).raw("diff-tree", "-p", "--binary", base, head)
-        return self.git.ask("apply", "-R", "--check", *self._directory(), stdin=patch) is not None
+    def contains(self, commit: str, ref: str) -> bool:
+        return self.git.ask("merge-base", "--is-ancestor", "--", commit, ref) is not None
 
-    def command_to_fetch(self, workspace: Path, base: str, *, cloned: bool) -> str:
-        here, there = shlex.quote(str(self.folder)), shlex.quote(str(workspace))
-        if cloned:
-            return f"git -C {here} pull --no-rebase --no-edit {there} {BRANCH}"
-        apply = shlex.join(["git", "-C", str(self.folder), "apply", *self._directory()])
-        return f"git -C {there} diff-tree -p --binary {base[:12]} {BRANCH} | {apply}"
+    def ignore_rules(self) -> list[str]:
+        """Those that a copy or a clone lacks, as they would be written at its top."""
+        env = self.git.env
+        default = Path(env.get("XDG_CONFIG_HOME") or f"{env.get('HOME')}/.config", "git/ignore")
+        own = self.git.ask("config", "--path", "core.excludesFile") or default
+        is_tracked = bool(self.listed())
+        below = Path(self.git("rev-parse", "--show-prefix")).parts if is_tracked else ()
+        top = self.folder.parents[len(below) - 1] if below else self.folder
+        lists = [(top / own, below)]
+        if is_tracked:
+            lists.append((self.folder / self.git("rev-parse", "--git-path", "info/exclude"), below))
+        lists += [(Path(top, *below[:n], ".gitignore"), below[n:]) for n in range(len(below))]
+        return [
+            rule
+            for path, rest in lists
+            if path.is_file()
+            for rule in patterns.seen_from(os.fsdecode(path.read_bytes()).splitlines(), rest)
+        ]
 
-    def _directory(self) -> list[str]:
-        """Inside a repository, `git apply` reads a patch's paths from the top."""
-        prefix = self.git.ask("rev-parse", "--show-prefix")
-        return [f"--directory={prefix}"] if prefix else []
+    def listed(self) -> list[str]:
+        """Nothing outside a repository, or in a folder that one ignores."""
+        listed = self.git.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return (listed or "").split("\0")[:-1]
 
     def files(self) -> list[Path]:
-        listed = self.git.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        paths = [self.folder / name for name in (listed or "").split("\0") if name]
+        paths = []
+        for path in (self.folder / name for name in self.listed()):
+            # A submodule is listed as one folder.
+            is_inner = files.is_real_folder(path) and (path / ".git").is_file()
+            paths += Source.at(path, self.git.env, self.without).files() if is_inner else [path]
         paths = paths or list(files.walk(self.folder, without=self.without))
         paths = [path for path in paths if ".git" not in path.relative_to(self.folder).parts]
         return [p for p in paths if not self._is_ours(p) and (p.is_symlink() or p.is_file())]

@@ -9,7 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from saggar.engine.record.candidate import Label
-from saggar.engine.workspace.dot_git import NO_PROGRAMS, object_format, refs_git
+from saggar.engine.workspace.dot_git import (
+    CONVERSIONS,
+    NO_PROGRAMS,
+    PREPARED,
+    link_objects,
+    object_format,
+    refs_git,
+)
 from saggar.system import files
 from saggar.system.git import Git
 from saggar.system.watch import Watch
@@ -27,24 +34,31 @@ class Store:
     def create(self, dot_git: Path, head: str) -> None:
         files.remove(self.path)
         files.make_private_folder(self.path.parent)
-        self.path.mkdir()
-        Git.sealed(self.path, GIT_DEFAULT_REF_FORMAT="files")(
-            "init", "--bare", "--template=", f"--object-format={object_format(head)}"
-        )
+        _init(self.path, dot_git, head)
         with (self.path / "config").open("ab") as config:
-            config.write(_NO_UNTRACKED_CACHE)
-        shutil.copytree(
-            dot_git / "objects",
-            self.path / "objects",
-            copy_function=files.link_or_copy,
-            dirs_exist_ok=True,
-        )
+            config.write(_NO_UNTRACKED_CACHE + files.read_start(dot_git / CONVERSIONS, 1 << 20))
         (self.path / "info").mkdir(exist_ok=True)
-        # Its index spares hashing every file, and keeps files that a filter wrote unchanged.
-        for name in ("index", "shallow", "info/exclude"):
+        # Its index spares hashing every file, and its tags give some builds their version.
+        for name in ("index", "shallow", "info/exclude", "packed-refs"):
             if (dot_git / name).is_file():
                 shutil.copy2(dot_git / name, self.path / name)
         self.set_head(head)
+
+    def share(self, path: Path, dot_git: Path, head: str) -> None:
+        """Make a store with the same objects and an index of its own, for another checkout."""
+        (path / "refs").mkdir(parents=True)
+        (path / "objects").symlink_to(self.path / "objects")
+        (path / "HEAD").write_bytes(f"{head}\n".encode())
+        for name in ("info", "settings"):
+            shutil.copytree(self.path / name, path / name)
+        (path / "settings" / PREPARED).unlink(missing_ok=True)
+        _init(dot_git, self.path, head)
+        for name, target in (("config", path), ("shallow", path), ("packed-refs", dot_git)):
+            if (self.path / name).is_file():
+                shutil.copy(self.path / name, target / name)
+
+    def paths(self, tree: str) -> list[str]:
+        return self.git("ls-tree", "-r", "-z", "--name-only", tree).split("\0")[:-1]
 
     def fetch(self, folder: Path, head: str, known: str) -> None:
         """Take in the commits that a person has made in a checkout."""
@@ -82,3 +96,11 @@ class Store:
 
     def _point(self, ref: str, commit: str) -> None:
         files.write_atomically(self.path / ref, f"{commit}\n".encode(), sync=False)
+
+
+def _init(path: Path, objects_of: Path, head: str) -> None:
+    path.mkdir(parents=True)
+    Git.sealed(path, GIT_DEFAULT_REF_FORMAT="files")(
+        "init", "--bare", "--template=", f"--object-format={object_format(head)}"
+    )
+    link_objects(objects_of, path)

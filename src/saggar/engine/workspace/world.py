@@ -24,9 +24,9 @@ class World:
         hooks = self.pack.manifest.world
         return bool(hooks.snapshot_cmd) and not hooks.apply_cmd
 
-    def apply(self, evidence: Evidence) -> str | None:
+    def apply(self, evidence: Evidence, checkout: Path) -> str | None:
         """Returns the failure, if any."""
-        ran = self._run("apply_cmd", evidence)
+        ran = self._run("apply_cmd", evidence, checkout)
         return ran.explain("apply_cmd") if ran and ran.failure else None
 
     def snapshot(self, name: str) -> None:
@@ -58,12 +58,20 @@ class World:
         files.remove(self.tokens / "last-hook")
         return Evidence(self.tokens / "last-hook", self.context.mask)
 
-    def _run(self, hook: str, evidence: Evidence, **variables: str) -> Ran | None:
+    def _run(
+        self, hook: str, evidence: Evidence, cwd: Path | None = None, **variables: str
+    ) -> Ran | None:
         hooks = self.pack.manifest.world
         if not (text := getattr(hooks, hook)):
             return None
         command = Command(
-            hook, text, self.pack.workspace, evidence, hooks.timeout, variables, keep_services=True
+            hook,
+            text,
+            cwd or self.pack.workspace,
+            evidence,
+            hooks.timeout,
+            variables,
+            keep_services=True,
         )
         return HostShell(self.context, self.pack.host_envs["world"]).run(command)
 

@@ -1,0 +1,116 @@
+"""Ways to show that a judge can be trusted, before a night depends on it."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from saggar.engine.judging.holdout import Holdout
+from saggar.engine.judging.judge import Judge
+from saggar.engine.record.archive import Archive
+from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.objective import Objective
+from saggar.engine.workspace.clean_room import NoRoom, Room
+from saggar.pack.model import Pack
+from saggar.system import files
+from saggar.system.errors import Failed
+
+_READINGS_FOR_SPREAD = 5
+
+
+@dataclass(frozen=True)
+class Proofs:
+    """Each raises Failed where the judge falls short."""
+
+    pack: Pack
+    judge: Judge
+    room: Room | NoRoom
+    commits: Commits
+    evidence: Evidence
+
+    def readings(self, runs: int) -> list[Reading]:
+        return self.judge.measure_repeatedly(
+            "The reading", self.room, self.commits, self.evidence, runs
+        )
+
+    def sees_the_checkout(self, readings: list[Reading]) -> str | None:
+        """With the editable files emptied, the reading must fail or change. Returns any doubt."""
+        checkout = self.room.enter(self.commits)
+        editable = set(filter(self.pack.may_edit, checkout.tracked(self.commits)))
+        editable -= {*checkout.frozen.files, *checkout.frozen.residents}
+        if not editable:
+            return "[workspace].editable matches no file yet, so the agent can only add new ones."
+        for path in (checkout.folder / name for name in editable):
+            if path.is_file() and not path.is_symlink():
+                files.unlock(path)
+                path.write_bytes(b"")
+        failed = self.judge.check(checkout, self.evidence, Archive())
+        checkout.is_built = True
+        emptied = self.judge.measure(checkout, self.evidence, Archive(), "measure-emptied")
+        if emptied.score is None or self._differs(emptied, readings):
+            return None
+        blind = (
+            f"With every editable file emptied, measure_cmd still reads {emptied.score:g}. It may "
+            "measure another copy of the code, such as an installed one, or a stale build."
+        )
+        if failed:
+            return f"{blind} check_cmd failed, so all is well if that is what builds it."
+        raise Failed(
+            f"The judge does not see this checkout. {blind} Have it use relative paths, install "
+            "from the checkout in [workspace].prepare_cmd, and check [workspace].editable."
+        )
+
+    def holdout(self, evidence: Evidence) -> None:
+        assert isinstance(self.room, Room)
+        self.room.enter(self.commits)
+        if fault := Holdout.beside(self.judge).read(self.room, self.commits, evidence).fault:
+            raise Failed(f"The holdout's reading is invalid: {fault}. {evidence.whereabouts}")
+
+    def control(self, name: str) -> list[float]:
+        table = self.judge.table
+        assert table.selftest
+        self.judge.shell.context.progress.phase(f"selftest: {name}")
+        checkout, key = self.room.enter(self.commits), f"{name}_cmd"
+        ran = self.judge.stage(key, getattr(table.selftest, key), checkout, self.evidence)
+        if ran.failure:
+            raise Failed(ran.explain(f"[judge.selftest].{key}"))
+        runs = max(table.selftest.runs, table.confirm.runs if table.confirm else 1)
+        what = f"The selftest's {name} control"
+        return [
+            self.judge.measure_untouched(what, checkout, self.evidence).score or 0
+            for _ in range(runs)
+        ]
+
+    def tells_apart(self, good: list[float], bad: list[float], deviation: float) -> None:
+        """`deviation` is that of other readings, for controls that have only one each."""
+        objective, means = Objective.of(self.judge.table), [*map(statistics.fmean, (good, bad))]
+        if len(good) > 1:
+            deviation = math.sqrt((statistics.variance(good) + statistics.variance(bad)) / 2)
+        spread = 2 * deviation * math.sqrt(2 / len(good))
+        if (lead := objective.cost(means[1]) - objective.cost(means[0])) > spread:
+            return
+        scores = f"the good control scores {means[0]:g} and the bad one {means[1]:g}"
+        if abs(lead) <= spread and spread:
+            raise Failed(
+                f"The selftest failed: {scores}, and noise alone can part them by {spread:.3g}. "
+                "Make the controls differ more, or raise [judge.selftest].runs."
+            )
+        raise Failed(
+            f"The selftest failed: {scores}, where {objective.direction} is better. Check the "
+            "judge, [judge].direction, and that [judge.selftest] stages changes which this judge "
+            "measures."
+        )
+
+    def _differs(self, emptied: Reading, readings: list[Reading]) -> bool:
+        if all(
+            (each.score, each.tiebreak) == (emptied.score, emptied.tiebreak) for each in readings
+        ):
+            return False
+        if len(readings) < _READINGS_FOR_SPREAD:
+            readings = [*readings, *self.readings(_READINGS_FOR_SPREAD - len(readings))]
+        scores = [each.score or 0 for each in readings]
+        centre, deviation = statistics.median(scores), statistics.stdev(scores)
+        # A timing moves by more than a few readings show, so a noisy one must move a good deal.
+        return not deviation or abs((emptied.score or 0) - centre) > max(
+            3 * deviation, abs(centre) / 4
+        )
