@@ -34,8 +34,10 @@ def test_so_does_one_that_is_advisory_and_fails(packs):
     assert_discarded(packs.make(workflow={"task": tasks}), "lint changed value after apply")
 
 
-def test_so_does_the_apply_hook(packs):
-    assert_discarded(packs.make(world={"apply_cmd": RIG}), "apply_cmd changed value after apply")
+def test_the_apply_hooks_edits_are_undone(packs):
+    pack = packs.make(world={"apply_cmd": RIG})
+    assert (pack.run().best, pack.value) == (9, 9)
+    assert "apply_cmd changed value" in pack.messages
 
 
 def test_so_does_the_evaluate_that_gives_the_score(packs):

@@ -14,8 +14,15 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 def _compiled(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import PathSpec
 
-    # Unlike in GitIgnoreSpec, the last match always wins, so "!tests/" undoes an earlier "*".
-    return PathSpec.from_lines("gitignore", patterns).match_file
+    last_first = list(PathSpec.from_lines("gitignore", patterns).patterns)[::-1]
+
+    def matches(path: str) -> bool:
+        """The last pattern to match it or a folder above it decides. Git stops at the folder."""
+        ways = [path, *(path[:end] for end, letter in enumerate(path) if letter == "/")]
+        found = (each for each in last_first if any(map(each.match_file, ways)))
+        return next((bool(each.include) for each in found), False)
+
+    return matches
 
 
 def seen_from(lines: Iterable[str], below: Sequence[str]) -> Iterator[str]:
