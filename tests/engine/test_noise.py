@@ -1,38 +1,16 @@
-import runpy
+"""The noise gate among the engine's other parts: worlds, workflows, kills and `check`."""
+
 import signal
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import LOWER_VALUE, READ_VALUE, ROOT, cli, engine_task, loop_with, task
+from support import LOWER_VALUE, READ_VALUE, cli, engine_task, loop_with, task
 
 from saggar import Refused
 from saggar.engine.check import check
-from saggar.engine.judging.noise import chance_of_so_low
 from saggar.engine.record.progress import Progress
 
-SIMULATION = runpy.run_path(str(ROOT / "benchmarks/noise_gate.py"))
 CONFIRM = {"confirm": {}}
 FEW = {"confirm": {"runs": 3, "alpha": 0.05}}
-
-
-def test_false_keeps_and_power():
-    means, plain, gated = (SIMULATION[name] for name in ("means", "PLAIN", "GATED"))
-    assert 3 < means(plain, 200, [0] * 50)[0] < 4
-    assert means(gated, 200, [0] * 50)[0] <= 0.3
-    assert means(gated, 200, [3])[0] >= 0.9
-
-
-@given(st.lists(st.integers(0, 3), min_size=6, max_size=6))
-def test_the_two_tails_overlap_only_in_ties(values):
-    low, high = chance_of_so_low(values, 3), chance_of_so_low([-value for value in values], 3)
-    assert min(low, high) >= 1 / 20
-    assert round(20 * (low + high)) >= 21
-
-
-def test_exact_and_sampled_p_values():
-    assert chance_of_so_low([1] * 6 + [2] * 6, 6) == 1 / 924
-    assert chance_of_so_low([0, 1] * 11 + [0, 1], 12) == pytest.approx(0.658, abs=0.01)
 
 
 def reads(packs, *lucky):
@@ -43,13 +21,13 @@ def reads(packs, *lucky):
 
 
 def test_a_lucky_baseline_blocks_no_gain_and_a_lucky_candidate_is_not_kept(packs):
-    pack = packs.make(packs.turns("touch same", LOWER_VALUE), reads(packs, 1, 7, 20), judge=CONFIRM)
+    pack = packs.make(packs.turns("touch same", LOWER_VALUE), reads(packs, 1, 7), judge=CONFIRM)
     rows = pack.run(2).rows
     assert [(row["decision"], row["score"]) for row in rows] == [
         *(("baseline", 10), ("discard", 10), ("keep", 9))
     ]
-    assert rows[2]["confirm"] == {"candidate": [9] * 6, "incumbent": [10] * 6, "p": 1 / 924}
-    assert len((packs.out / "n").read_text()) == 6 + 13 + 13
+    assert rows[0]["readings"] == [0, *[10] * 5]
+    assert rows[1]["confirm"]["candidate"][0] == 0
     pack.assert_at_best()
 
 
@@ -60,6 +38,7 @@ def test_a_deterministic_judge_keeps_what_it_kept_before(packs):
     plain, gated = packs.make(turn, judge), packs.make(turn, judge, name="gated", judge=FEW)
     assert plain.run(5).kept == gated.run(5).kept == 3
     assert plain.decisions() == gated.decisions()
+    assert [len(each["row"]["confirm"]["incumbent"]) for each in gated.log("row")[1:3]] == [4, 1]
 
 
 @pytest.mark.parametrize("hooks", ["apply", "apply snapshot", "snapshot"])
@@ -71,7 +50,7 @@ def test_both_sides_are_measured_in_their_own_world(packs, hooks):
         world |= {"snapshot_cmd": f"cat {live}", "restore_cmd": f"echo $CRUCIBLE_TOKEN > {live}"}
     turn = LOWER_VALUE if "apply" in hooks else f"cd {packs.out}; {LOWER_VALUE}"
     rows = packs.make(turn, f"cd {packs.out}; {READ_VALUE}", judge=FEW, world=world).run(2).rows
-    assert rows[2]["confirm"] == {"candidate": [8] * 3, "incumbent": [9] * 3, "p": 0.05}
+    assert rows[2]["confirm"] == {"candidate": [8] * 4, "incumbent": [9] * 4, "p": 1 / 128}
     assert live.read_text() == "8\n"
 
 
@@ -87,7 +66,11 @@ def test_an_authored_workflow_is_built_and_scored_again_with_no_new_turn(packs):
     ]
     turn = f"[ $CRUCIBLE_TASK = review ] || {LOWER_VALUE}; echo {{}}"
     pack = packs.make(turn, judge=FEW, workflow={"task": tasks})
-    assert pack.run().rows[1]["confirm"] == {"candidate": [9] * 3, "incumbent": [10] * 3, "p": 0.05}
+    assert pack.run().rows[1]["confirm"] == {
+        "candidate": [9] * 4,
+        "incumbent": [10] * 4,
+        "p": 1 / 128,
+    }
     assert len(pack.log("budget")) == 2
 
 
@@ -97,7 +80,7 @@ def test_a_kill_while_confirming(packs):
         measure=f"{count}; {READ_VALUE}", judge=FEW | {"measure_cmd": ". ./measure.sh"}
     )
     assert cli("run", pack.folder, "--iterations=1").returncode == -signal.SIGKILL
-    assert pack.run(None, resume=True).rows[1]["confirm"]["incumbent"] == [10] * 3
+    assert pack.run(None, resume=True).rows[1]["confirm"]["incumbent"] == [10] * 4
     assert pack.decisions() == [(0, "baseline"), (1, "keep")]
 
 

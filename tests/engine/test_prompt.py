@@ -38,7 +38,7 @@ def test_a_failed_gates_output_is_shown_and_so_is_the_noise(packs):
     pack = packs.make(measure=count, judge=confirm, workflow={"task": loop_with(gate)})
     pack.run(2)
     assert "FAILED test_x" in prompt(pack, 2)
-    assert "standard deviation of 1," in prompt(pack, 2)
+    assert "standard deviation of 0.707," in prompt(pack, 2)
 
 
 def test_its_size_is_bounded_and_each_part_says_where_the_rest_is(packs):
@@ -118,5 +118,5 @@ def test_files_that_were_validly_measured_are_not_measured_again(packs):
 @pytest.mark.parametrize("tables", [{"world": {"apply_cmd": "true"}}, {"judge": {"confirm": {}}}])
 def test_unless_the_answer_could_differ(packs, tables):
     rows = packs.make("echo 50 > value", counting(packs), **tables).run(2).rows
-    assert rows[2]["reason"] == "worse than the best"
+    assert rows[2]["reason"].startswith("worse than the best")
     assert (packs.out / "measured").read_text().count("50") >= 2

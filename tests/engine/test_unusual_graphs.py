@@ -220,7 +220,7 @@ def test_the_prompt_has_the_output_of_the_task_that_was_graded(packs):
 
 def test_the_prompt_has_the_gate_that_failed_on_a_fresh_reading(packs):
     flaky = (
-        f"echo >> {packs.out}/n; [ $(wc -l < {packs.out}/n) = 2 ] && echo THE-CAUSE && "
+        f"echo >> {packs.out}/n; [ $(wc -l < {packs.out}/n) = 4 ] && echo THE-CAUSE && "
         f"seq 20 && exit 1; echo {{}}"
     )
     tasks = loop_with(task("tests", "evaluate", ["apply"], command=flaky))

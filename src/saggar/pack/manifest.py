@@ -138,16 +138,16 @@ class Selftest(Table):
 
 class Confirm(Table):
     runs: Annotated[int, Field(ge=1, le=100)] = 6
-    """Fresh readings of each side."""
+    """Readings of the baseline. A candidate and the best get at most twice as many each."""
     alpha: Annotated[float, Field(ge=0.0001, lt=1)] = 0.01
-    """The greatest chance of keeping a candidate that is no better, once it has read better."""
+    """The greatest chance of keeping a candidate that is no better but won its first pair."""
 
     @model_validator(mode="after")
     def _can_reach_alpha(self) -> Self:
         enough = next(n for n in range(1, 100) if 1 / math.comb(2 * n, n) <= self.alpha)
         if self.runs < enough:
             raise ValueError(
-                f"could keep nothing: {self.runs} runs cannot give p <= {self.alpha:g}. "
+                f"has too few runs: {self.runs} cannot give a sound p <= {self.alpha:g}. "
                 f"Set runs to {enough} or more, or raise alpha."
             )
         return self

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from saggar.engine.record.candidate import Candidate, Label, Reading, Trees
+from saggar.engine.record.noise_pool import NoisePool
 
 
 @dataclass
@@ -14,9 +15,9 @@ class Archive:
     """That of the last keep that was solved."""
     iteration: int = 0
     """The last one that is settled."""
-    noise: float | None = None
     first_reading: Reading | None = None
     """The baseline's, or else the first valid one. Later ones are converted to its units."""
+    pool: NoisePool = field(default_factory=NoisePool)
     _by_label: dict[str, Candidate] = field(default_factory=dict)
     _by_trees: dict[tuple[str, ...], Candidate] = field(default_factory=dict)
 
@@ -28,8 +29,7 @@ class Archive:
             self.keeps.append(candidate)
         if candidate.decision != "discard" and candidate.reading.solved:
             self.solution = candidate.reading
-        if candidate.noise is not None:
-            self.noise = candidate.noise
+        self.pool.add(candidate)
         if candidate.edit:
             # A person may have mended more than files, so earlier readings no longer stand.
             self._by_trees.clear()
@@ -47,6 +47,11 @@ class Archive:
 
     def get(self, label: Label) -> Candidate | None:
         return self._by_label.get(str(label))
+
+    @property
+    def noise(self) -> float | None:
+        """The pooled standard deviation of a reading, once there are repeated ones."""
+        return self.pool.deviation
 
     @property
     def baseline(self) -> Candidate:

@@ -121,8 +121,8 @@ class Candidate:
     suspect: str | None = None
     """Why a keep looks too good to be true."""
     confirm: Json | None = None
-    noise: float | None = None
-    """The standard deviation of its readings, where it has several."""
+    readings: list[float] | None = None
+    """The scores of a baseline or other starting point, where it has several."""
     approach: str | None = None
     runner_up: bool | None = None
 

@@ -73,7 +73,7 @@ class Referee:
         if repeat := not iteration.culprit and self._as_repeat(iteration.candidate):
             return repeat
         candidate, table = iteration.judge(), self.bench.judge.table
-        if candidate.failed_task or not candidate.reading.valid:
+        if iteration.culprit or candidate.failed_task or not candidate.reading.valid:
             return candidate
         if candidate.edit:
             candidate = replace(candidate, decision="keep", reason="the new starting point")
@@ -106,13 +106,12 @@ class Referee:
         archive = self.bench.state.archive
         if candidate.edit or not archive.best.reading.valid:
             return self._as_starting_point(iteration, candidate, table.runs)
-        if candidate.decision != "keep":
-            return candidate
         (keep, reason), reading, confirm = noise.confirm(
             candidate.reading,
             lambda is_candidate: self.read_again(iteration, AGAIN if is_candidate else RIVAL),
             table,
             self.bench.objective,
+            archive.pool,
         )
         candidate = replace(candidate, reading=reading, confirm=confirm)
         breach = self._breach(candidate) if keep else None
@@ -171,15 +170,17 @@ class Referee:
         )
 
     def _message(self, candidate: Candidate) -> str:
-        before, after = score_text(self.bench.state.archive.best.score), score_text(candidate.score)
+        best = candidate.compared_with(self.bench.state.archive.best)
+        before, after = score_text(best), score_text(candidate.score)
         step = "Wide round" if candidate.slot else f"Iteration {candidate.iter}"
         subject = f"{step}: {self.bench.judge.table.objective} {before} -> {after}"
         return "\n\n".join(filter(None, [subject, candidate.change, candidate.reading.note])) + "\n"
 
 
 def _with_median(candidate: Candidate, readings: list[Reading]) -> Candidate:
-    deviation = noise.deviation([each.score for each in readings])
-    return replace(candidate, reading=noise.median_reading(readings), noise=deviation)
+    scores = [each.score for each in readings if each.score is not None]
+    several = scores if len(scores) > 1 else None
+    return replace(candidate, reading=noise.median_reading(readings), readings=several)
 
 
 def _named(paths: list[str]) -> str:

@@ -1,0 +1,116 @@
+"""A sequential test of whether one series of costs lies below another, pair by pair."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from saggar.engine.judging import student
+
+_LAST_SHARE = 0.6
+_EARLY_SHARE = 0.2
+"""Of alpha, for all the looks before the last. What is left pays for setting outliers aside."""
+_NINE_IN_TEN = 1.2816
+"""The normal quantile."""
+_PATIENCE = 1.5
+"""The log of the odds against a gain at which the test gives up."""
+_OUTLIER = 5.0
+"""In pooled deviations of a reading, as is the next."""
+_MOST_SPREAD = 1.75
+
+
+class Finding(NamedTuple):
+    is_gain: bool
+    p: float
+    """Comparable with alpha: it allows for the repeated looks, and for a first pair that won."""
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """Where there is no gain, it finds one with a chance of at most `alpha` / 2.
+
+    The first pair then wins half of the time, so the chance after one that won is at most `alpha`.
+    """
+
+    most_pairs: int
+    """An even number."""
+    alpha: float
+
+    @property
+    def smallest_gain(self) -> float:
+        """In standard deviations of a pair's difference.
+
+        The last look finds it up to nine times in ten, and giving up early loses about one more.
+        """
+        return (self._needed + _NINE_IN_TEN) / math.sqrt(self.most_pairs)
+
+    def look(self, ours: list[float], theirs: list[float], noise: float) -> Finding | None:
+        """None asks for another pair. `noise` is the pooled deviation of one reading."""
+        gains = [b - a for a, b in zip(ours, theirs, strict=True)]
+        # Only after an even number of pairs has each side led equally often, so that drift cancels.
+        p = 1.0 if len(gains) % 2 else self._p(gains, _outliers(ours, theirs, noise), noise)
+        if p <= self.alpha:
+            return Finding(True, p)
+        if len(gains) == self.most_pairs or self._is_hopeless(gains, noise):
+            return Finding(False, p)
+        return None
+
+    @property
+    def _needed(self) -> float:
+        return student.critical(self.alpha / 2 * _LAST_SHARE, self.most_pairs - 1)
+
+    @property
+    def _aim(self) -> float:
+        """A gain that is worth waiting for. With few pairs, the spread too is uncertain."""
+        margin = _NINE_IN_TEN * math.sqrt(1 + self._needed**2 / (2 * (self.most_pairs - 1)))
+        return (self._needed + margin) / math.sqrt(self.most_pairs)
+
+    def _share(self, pairs: int) -> float:
+        early_looks = self.most_pairs // 2 - 1
+        return _EARLY_SHARE / early_looks if pairs < self.most_pairs else _LAST_SHARE
+
+    def _p(self, gains: list[float], outliers: set[int], noise: float) -> float:
+        usual = [gain for index, gain in enumerate(gains) if index not in outliers]
+        count, mean, spread = len(usual), _mean(usual), _spread(usual)
+        if mean <= 0:
+            return 1.0
+        # A few pairs may agree by luck. The last look does without the pool, which may be stale.
+        if len(gains) < self.most_pairs:
+            spread = max(spread, math.sqrt(2) * noise)
+        tail = student.tail(mean / spread * math.sqrt(count), count - 1) if spread else 0.0
+        # A judge with just two values lets a pair win one time in four, with no spread to show.
+        return min(2 * max(tail / self._share(len(gains)), 0.25**count), 1.0)
+
+    def _is_hopeless(self, gains: list[float], noise: float) -> bool:
+        """Wald's lower boundary, between no gain and the aim."""
+        if (worst := min(gains)) > 0:
+            return False
+        # One slow reading must not undo the pairs that have won.
+        if max(gains) > 0 and worst < -(_OUTLIER - 1) * noise:
+            gains = sorted(gains)[1:]
+        aim = self._aim
+        return sum(gains) <= math.sqrt(2) * noise * (len(gains) * aim / 2 - _PATIENCE / aim)
+
+
+def _outliers(ours: list[float], theirs: list[float], noise: float) -> set[int]:
+    """The pairs with a wild reading, while those are few and the rest is as calm as the pool.
+
+    Trimming a side that is simply noisier would hide its spread, and so flatter it.
+    """
+    wild: set[int] = set()
+    for side in (ours, theirs):
+        centre = statistics.median(side)
+        calm = {n: cost for n, cost in enumerate(side) if abs(cost - centre) <= _OUTLIER * noise}
+        if len(calm) < 2 or _spread([*calm.values()]) >= _MOST_SPREAD * noise:
+            return set()
+        wild |= {*range(len(side))} - calm.keys()
+    return wild if len(wild) <= len(ours) // 3 - 1 else set()
+
+
+def _mean(values: list[float]) -> float:
+    """Exact for equal values, however great or small."""
+    return values[0] + sum((value - values[0]) / len(values) for value in values)
+
+
+def _spread(values: list[float]) -> float:
+    return math.dist(values, [_mean(values)] * len(values)) / math.sqrt(len(values) - 1)
