@@ -157,7 +157,7 @@ class WideRound:
     def _settle(self, candidates: list[Candidate]) -> None:
         ranked = sorted(
             (each for each in candidates if each.reading.valid and each.same_as is None),
-            key=lambda each: (not each.reading.solved, self._bench.objective.rank(each.reading)),
+            key=self._rank,
         )
         winner = next((each for each in ranked if each.decision == "keep"), None)
         unsettled = [each for each in candidates if each.slot in self.unsettled]
@@ -171,6 +171,12 @@ class WideRound:
             elif winner and each.decision == "keep":
                 row = replace(row, decision="discard", reason=f"proposal {winner.slot} was better")
             self.referee.settle(row)
+
+    def _rank(self, candidate: Candidate) -> tuple[bool, tuple[float, float]]:
+        """By its lead over the best as that read beside it, since the machine may have drifted."""
+        reading, best = candidate.reading, candidate.compared_with(self._state.archive.best)
+        lead = replace(reading, score=(reading.score or 0) - (best or 0))
+        return not reading.solved, self._bench.objective.rank(lead)
 
     def _bring_into_effect(self, winner: Candidate) -> None:
         """Others have been built and applied since."""
