@@ -15,7 +15,12 @@ _SECTIONS = {
         "check": ("pack", "Check a pack, and try its judge."),
         "run": ("run", "Run a pack."),
     },
-    "During the night, and the morning after": {
+    "During the night": {
+        "status": ("night", "Say what a run is doing, and how far it has come."),
+        "steer": ("night", "Tell the agent something, from its next turn on."),
+        "stop": ("night", "Stop a run, once the turn in hand is judged."),
+    },
+    "The morning after": {
         "report": ("report", "Show a run's history, or write it as a page."),
         "show": ("show", "Explain one try: its diff, the agent's turn, the judge's output."),
     },

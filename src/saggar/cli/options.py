@@ -1,7 +1,8 @@
 """Arguments that several commands share."""
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -62,6 +63,20 @@ def pack_argument(command: Command) -> Command:
         return command(pack=load_pack(path or manifest or "."), **others)
 
     return with_pack
+
+
+def is_pack(path: Path) -> bool:
+    return os.path.isfile(path / "crucible.toml") or (
+        path.suffix == ".toml" and os.path.isfile(path)
+    )
+
+
+def pack_and_word(words: Sequence[str], manifest: Path | None, usage: str) -> tuple[Path, str]:
+    """For a command that takes an optional pack and then one more argument."""
+    *pack, word = words
+    if len(pack) > 1 or (not (pack or manifest or word.isdigit()) and word and is_pack(Path(word))):
+        raise click.UsageError(f"Give the pack and then one more argument, as in `{usage}`.")
+    return manifest or Path(*pack), word
 
 
 def duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:

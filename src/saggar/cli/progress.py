@@ -1,39 +1,56 @@
-"""A run's progress: a line for each row, and on a terminal a live status under them."""
+"""A run's progress: a line for each row, and under them what is happening now."""
 
 import contextlib
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.live import Live
 from rich.text import Text
 
 from saggar.cli import output
 from saggar.engine.record.candidate import Candidate
-from saggar.engine.record.events import Event, Settled, TaskEnded
+from saggar.engine.record.events import Event, HandedOver, Settled, TaskEnded, Waiting
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state import RunState
-from saggar.report.wording import against_baseline, score, spend
-from saggar.system.durations import format_duration
+from saggar.report import glance
+from saggar.report.wording import score
 from saggar.system.text import gist, one_line
 
 STYLES = {"keep": "green", "pass": "green", "fail": "red", "baseline": "cyan"}
+# A pipe gets a line for a phase that lasts, and then one now and then.
+_FIRST_LINE_AFTER, _NEXT_LINE_AFTER = 1.0, 60.0
+
+
+def showing_progress() -> contextlib.AbstractContextManager["View"]:
+    return showing(View())
 
 
 @contextlib.contextmanager
-def showing_progress() -> Iterator[Progress]:
-    view = _View()
-    console = output.console(stderr=True)
-    if not console.is_terminal or console.is_dumb_terminal:
-        yield view
+def showing(view: "View", *, may_redraw: bool = True) -> Iterator["View"]:
+    console, ended = output.console(stderr=True), threading.Event()
+    if may_redraw and console.is_terminal and not console.is_dumb_terminal:
+        with Live(
+            get_renderable=view.status,
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ):
+            yield view
         return
-    with Live(
-        get_renderable=view.status,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ):
+
+    def tell() -> None:
+        while not ended.wait(0.25):
+            view.tell_if_due()
+
+    view.is_piped = True
+    (teller := threading.Thread(target=tell, daemon=True)).start()
+    try:
         yield view
+    finally:
+        ended.set()
+        teller.join()
 
 
 def row_parts(candidate: Candidate) -> list[output.Part]:
@@ -56,25 +73,45 @@ def task_parts(task: TaskEnded) -> list[output.Part]:
     ]
 
 
-class _View(Progress):
-    def __init__(self) -> None:
-        self._state = RunState()
-        self._phase = "start"
-        self._origin = time.monotonic()
+class View(Progress):
+    def __init__(self, elapsed: float = 0, on_begin: Callable[[], None] | None = None) -> None:
+        self.state = RunState()
+        self.is_piped = False
+        self._on_begin = on_begin
+        self._phase, self._activity = "start", ""
+        self._origin = time.monotonic() - elapsed
+        self._due = time.monotonic() + _NEXT_LINE_AFTER
 
     def begin(self, state: RunState) -> None:
-        self._state = state
+        self.state = state
         self._origin = time.monotonic() - state.elapsed
+        if self._on_begin:
+            self._on_begin()
 
     def phase(self, name: str) -> None:
-        self._phase = name
+        if name != self._phase:
+            self._phase, self._activity = name, ""
+            self._due = time.monotonic() + _FIRST_LINE_AFTER
+            if self.is_piped and not self.state.start:
+                self._tell()
+
+    def activity(self, text: str) -> None:
+        self._activity = text
+
+    def row(self, candidate: Candidate) -> None:
+        output.say(*row_parts(candidate), stderr=True)
 
     def event(self, event: Event) -> None:
         match event:
             case Settled(candidate=candidate):
-                output.say(*row_parts(candidate), stderr=True)
+                self.row(candidate)
             case TaskEnded(iter=None):
                 output.say(*task_parts(event), stderr=True)
+            case Waiting():
+                output.say((glance.wait(event), "yellow"), stderr=True)
+            case HandedOver(to=to, own=own):
+                why = "again" if to == own else f"while {own} cannot"
+                output.note(f"{to} takes the turns {why}.")
 
     def note(self, message: str) -> None:
         output.note(message)
@@ -82,16 +119,21 @@ class _View(Progress):
     def warn(self, message: str) -> None:
         output.warn(message)
 
+    def tell_if_due(self) -> None:
+        if time.monotonic() >= self._due and not self.state.waiting:
+            self._tell()
+
     def status(self) -> Text:
-        state = self._state
-        parts = [self._phase]
-        if (archive := state.archive).candidates:
-            total = state.limits.iterations
-            parts = [
-                f"iteration {min(archive.iteration + 1, total)}/{total}",
-                self._phase,
-                against_baseline(archive.best.score, archive.baseline.score),
-                spend(state.cost_usd, state.unpriced_turns),
-            ]
-        parts.append(format_duration(int(time.monotonic() - self._origin)))
-        return output.text((" | ".join(parts), "bold"))
+        elapsed, waiting = time.monotonic() - self._origin, self.state.waiting
+        bars = [(bar, STYLES.get(kind, "dim")) for bar, kind in glance.chart(self.state.archive)]
+        lines = [
+            output.text((glance.headline(self.state, self._phase, elapsed), "bold")),
+            output.text((glance.wait(waiting), "yellow") if waiting else self._activity),
+            output.text(*bars, "  " * bool(bars), glance.limits_used(self.state, elapsed)),
+        ]
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(filter(None, lines))
+
+    def _tell(self) -> None:
+        self._due = time.monotonic() + _NEXT_LINE_AFTER
+        line = glance.headline(self.state, self._phase, time.monotonic() - self._origin)
+        output.note(f"      ... {' | '.join(filter(None, [line, self._activity]))}")

@@ -1,16 +1,20 @@
 """`saggar run`."""
 
+import os
 import shlex
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from saggar.cli import detach as detaching
 from saggar.cli import options, output
-from saggar.cli.progress import showing_progress
+from saggar.cli.progress import View, showing
 from saggar.engine import run as engine
 from saggar.engine.lifecycle import Interrupted
 from saggar.engine.record.limits import Limits
+from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.summary import Summary
 from saggar.engine.turns.admissions import NotAdmitted
 from saggar.pack.model import Pack
@@ -33,7 +37,8 @@ _OPTIONS = [
         "--iterations",
         type=click.IntRange(min=0),
         metavar="N",
-        help=f"How many changes to try in all. {Limits.iterations} by default.",
+        help=f"How many changes to try in all. {Limits.iterations} by default, unless --until or "
+        "--patience ends the run.",
     ),
     click.option("--max-cost", type=float, metavar="USD", help="Start no turn once this is spent."),
     click.option(
@@ -42,6 +47,20 @@ _OPTIONS = [
         metavar="TIME",
         help="Start no turn after, say, 8h.",
     ),
+    click.option("--until", metavar="HH:MM", help="Start no turn after this local time."),
+    click.option(
+        "--patience",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Finish after N tries in a row without a keep.",
+    ),
+    click.option(
+        "--max-wait",
+        callback=options.duration,
+        metavar="TIME",
+        help="How long to wait out one usage limit or outage. 12h by default.",
+    ),
+    click.option("--detach", is_flag=True, help="Once it has begun, go on in the background."),
     click.option("--resume", is_flag=True, help="Go on with the last run."),
     click.option(
         "--fresh", is_flag=True, help="Archive an unfinished run, and start from its best."
@@ -82,10 +101,11 @@ def run(pack: Pack, **flags: Any) -> int:
 
 
 def run_and_show(
-    pack: Pack, no_early_stop: bool, no_preflight: bool, as_json: bool, **flags: Any
+    pack: Pack, no_early_stop: bool, no_preflight: bool, as_json: bool, detach: bool, **flags: Any
 ) -> int:
+    view = View(on_begin=_detach(pack, flags, as_json) if detach else None)
     try:
-        with showing_progress() as progress:
+        with showing(view, may_redraw=not detach) as progress:
             early_stop = False if no_early_stop else None
             summary = engine.run(
                 pack, early_stop=early_stop, preflight=not no_preflight, progress=progress, **flags
@@ -100,6 +120,26 @@ def run_and_show(
         raise Failed(f"{refusal}:\n  {again}") from None
     _show(summary, as_json)
     return 0 if summary.ok else 1
+
+
+def _detach(pack: Pack, flags: dict[str, Any], as_json: bool) -> Callable[[], None]:
+    if flags["rehearse"]:
+        raise click.UsageError("--detach and --rehearse contradict each other. Give one of them.")
+    folder = StateFolder.of(pack, flags["state_dir"])
+    where = (
+        ["--state-dir", str(folder.path)] if flags["state_dir"] else [os.path.relpath(pack.folder)]
+    )
+
+    def tell(pid: int) -> None:
+        if as_json:
+            output.json({"pid": pid, "state_dir": str(folder.path), "output": str(folder.output)})
+            return
+        output.say(f"The run goes on in the background, and prints to {folder.output}.")
+        output.say(f"  {shlex.join(['saggar', 'status', *where, '--follow'])}")
+        output.say(f"  {shlex.join(['saggar', 'stop', *where])}")
+
+    let_go = detaching.fork(tell)
+    return lambda: let_go(folder.output)
 
 
 def _show(summary: Summary, as_json: bool) -> None:

@@ -6,7 +6,6 @@ import click
 
 from saggar.cli import options, output
 from saggar.cli.progress import STYLES
-from saggar.pack.model import MANIFEST_NAME
 from saggar.report.account import PARTS, Account
 from saggar.report.history import History, state_beside
 from saggar.report.wording import score
@@ -34,10 +33,8 @@ def show(
     **only: bool,
 ) -> None:
     """Explain one try. N is its row's label, such as 3 or w2, or the name of a playbook's task."""
-    *pack, label = words
-    if len(pack) > 1 or (not pack and not label.isdigit() and _is_pack(Path(label))):
-        raise click.UsageError("Give the pack and then one row, as in `saggar show my-pack 3`.")
-    account = Account.of(History.read(state_dir or state_beside(manifest or Path(*pack))), label)
+    pack, label = options.pack_and_word(words, manifest, "saggar show my-pack 3")
+    account = Account.of(History.read(state_dir or state_beside(pack)), label)
     if as_json:
         output.json(account.as_json())
     elif not any(only.values()):
@@ -47,10 +44,6 @@ def show(
             output.block(text)
         elif only[name]:
             output.note(f"There is no {name} of try {label}. {_why_missing(account)}".strip())
-
-
-def _is_pack(path: Path) -> bool:
-    return (path / MANIFEST_NAME).is_file() or (path.is_file() and path.suffix == ".toml")
 
 
 def _overview(account: Account) -> None:

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from saggar import __version__
 from saggar.engine import pack_changes
 from saggar.engine.parts import Parts
-from saggar.engine.record.events import EditFound, Ended, Ending, Resumed, Started
+from saggar.engine.record.events import EditFound, Ended, Ending, Resumed, RunEnds, Started
 from saggar.engine.record.limits import Limits
 from saggar.engine.record.log import RunLog
 from saggar.engine.summary import Summary
@@ -46,7 +46,7 @@ def after_last_run(parts: Parts, *, fresh: bool) -> Parts:
             "Its workspace is gone, so this run starts from the source and not from its "
             f"best. Its kept commits are in the git repositories under {archive / 'git'}."
         )
-    return replace(parts, log=RunLog(folder.log, context.mask, context.progress))
+    return replace(parts, log=RunLog(folder.log, context.mask, context.progress, context.clock))
 
 
 def begin(parts: Parts, limits: Limits, overrides: Json) -> None:
@@ -110,6 +110,8 @@ def carry_on(parts: Parts) -> Summary:
         ending = parts.loop.run() if parts.pack.plan.is_loop else parts.playbook.run()
     except RestoreFailed as failure:
         return _shut_down(parts, Ending("error", str(failure)), restored=False)
+    except RunEnds as ends:
+        return _break_off(parts, ends.ending)
     except Failed as failure:
         return _break_off(parts, Ending("error", str(failure)))
     except KeyboardInterrupt:

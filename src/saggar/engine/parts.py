@@ -21,6 +21,7 @@ from saggar.engine.turns.admissions import Admissions
 from saggar.engine.turns.notes import Notes
 from saggar.engine.turns.prompt import Prompter
 from saggar.engine.turns.turn import Turns
+from saggar.engine.turns.waits import Waits
 from saggar.engine.workflow.executor import Executor
 from saggar.engine.workflow.graphs import Graphs
 from saggar.engine.workflow.halves import Halves
@@ -45,7 +46,7 @@ def runner(
     rehearsing: bool = False,
 ) -> Runner:
     return Runner(
-        Turns(admissions, context, log, rehearsing),
+        Waits(Turns(admissions, context, log, rehearsing)),
         HostShell(context, host_env) if host_env else None,
         Inputs(admissions.agents.plan, log.state.limits.max_input_bytes),
     )

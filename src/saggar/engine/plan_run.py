@@ -25,7 +25,7 @@ from saggar.pack.model import Pack
 from saggar.pack.plan import Offer
 from saggar.pack.plan_file import read_plan
 from saggar.system import files
-from saggar.system.errors import Refused
+from saggar.system.errors import Failed, Refused
 from saggar.system.jsondata import Json
 
 
@@ -68,6 +68,7 @@ def run_plan_file(
     agents.require_capable(cost_limit=None if budget is None else "[budget].usd")
     admissions = Admissions(agents, progress)
     admissions.admit_all()
+    admissions.admit_fallbacks(cost_limit=None if budget is None else "[budget].usd")
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(files.scratch_folder())
         context = stack.enter_context(open_context(scratch, progress, agent.env, confinement))
@@ -84,6 +85,9 @@ def run_plan_file(
         log.state.limits = Limits().with_flags(max_cost=budget, max_input_bytes=max_input_bytes)
         runner = parts.runner(context, log, admissions, standalone.host_env)
         graphs = Graphs(runner, LocalExecutor(), Offer(capabilities))
-        outcome, reason = Playbook(plan, graphs, record, folder, frozen).run()
+        try:
+            outcome, reason = Playbook(plan, graphs, record, folder, frozen).run()
+        except Failed as failure:
+            outcome, reason = "error", str(failure)
     valid = outcome == "finished"
     return PlanReport(valid, context.mask.text(reason), log.state.tasks, log.state.cost_usd)

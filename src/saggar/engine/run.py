@@ -11,6 +11,7 @@ from saggar.engine.check import throwaway_workspace
 from saggar.engine.host.confinement import Confinement
 from saggar.engine.host.context import open_context
 from saggar.engine.parts import Parts
+from saggar.engine.record import live
 from saggar.engine.record.limits import Limits
 from saggar.engine.record.log import RunLog, read_state
 from saggar.engine.record.progress import Progress
@@ -23,6 +24,7 @@ from saggar.engine.workflow.executor import Executor, LocalExecutor
 from saggar.pack import advice, host_env
 from saggar.pack.model import Pack
 from saggar.pack.plan import Offer
+from saggar.system.clock import Clock, next_time_of_day
 from saggar.system.errors import Refused
 from saggar.system.jsondata import Json
 
@@ -46,9 +48,13 @@ def run(
     agent_version: str | None = None,
     rehearse: bool = False,
     preflight: bool = True,
+    until: str | None = None,
+    patience: int | None = None,
+    max_wait: float | None = None,
     progress: Progress | None = None,
+    clock: Clock | None = None,
 ) -> Summary:
-    """Run a pack. The arguments are `saggar run`'s flags; `max_time` is in seconds.
+    """Run a pack. The arguments are `saggar run`'s flags; lengths of time are in seconds.
 
     A run that began returns a summary, whatever its outcome. Raises Refused for bad input, Failed
     where it cannot begin, and SaggarError or OSError where saggar cannot go on.
@@ -57,15 +63,17 @@ def run(
     iterations = 1 if rehearse and iterations is None else iterations
     folder = StateFolder.of(pack, Path(state_dir) if state_dir else None)
     earlier = _to_resume(folder, fresh=fresh, rehearse=rehearse) if resume else RunState()
-    limits = (
-        earlier.limits if earlier.start else Limits(wide=pack.manifest.search.wide)
-    ).with_flags(
+    clock = clock or Clock()
+    limits = _limits(pack, earlier, clock.now(), is_open_ended=bool(until or patience)).with_flags(
         iterations=iterations,
         max_cost=max_cost,
         max_time=max_time,
         early_stop=early_stop,
         max_input_bytes=max_input_bytes,
         wide=wide,
+        until=None if until is None else _moment(until, clock.now()),
+        patience=patience,
+        max_wait=max_wait,
     )
     changed, overrides = [], earlier.start.overrides if earlier.start else {}
     if earlier.start and earlier.has_progress:
@@ -95,11 +103,17 @@ def run(
         admissions.admit_all()
         if rehearse:
             pack, folder = stack.enter_context(_rehearsal_space(pack, folder, progress))
+        else:
+            admissions.admit_fallbacks(cost_limit=cost_limit)
+        # It is let go last, so that `saggar stop` returns only when the pack is free.
+        last = stack.enter_context(contextlib.ExitStack())
         stack.enter_context(folder.held(pack))
+        progress = last.enter_context(live.announced(folder, progress))
         context = stack.enter_context(
             open_context(folder.scratch, progress, agents.agent.env, confinement)
         )
-        log = RunLog(folder.log, context.mask, progress)
+        context = replace(context, clock=clock, stop_request=folder.stop_request)
+        log = RunLog(folder.log, context.mask, progress, clock)
         parts = Parts(pack, folder, context, log, admissions, offer, executor, rehearse)
         if resume and log.state.has_progress:
             lifecycle.resume(parts, limits, overrides, changed)
@@ -107,6 +121,31 @@ def run(
             parts = lifecycle.after_last_run(parts, fresh=fresh or resume)
             lifecycle.begin(parts, limits, overrides)
         return lifecycle.carry_on(parts)
+
+
+def _limits(pack: Pack, earlier: RunState, now: float, *, is_open_ended: bool) -> Limits:
+    """Those that hold where no flag is given."""
+    if earlier.start is None:
+        limits = Limits(wide=pack.manifest.search.wide)
+        return replace(limits, iterations=None) if is_open_ended else limits
+    until = earlier.limits.until
+    if until is None or until > now:
+        return earlier.limits
+    # Without the time that has passed, the run needs some other end.
+    has_end = earlier.limits.iterations or earlier.limits.patience or is_open_ended
+    more = (
+        earlier.limits.iterations
+        if has_end
+        else earlier.archive.iteration + (Limits.iterations or 0)
+    )
+    return replace(earlier.limits, until=None, iterations=more)
+
+
+def _moment(time_of_day: str, now: float) -> float:
+    try:
+        return next_time_of_day(time_of_day, now)
+    except ValueError as error:
+        raise Refused(f"--until {error}") from None
 
 
 def _to_resume(folder: StateFolder, *, fresh: bool, rehearse: bool) -> RunState:

@@ -59,6 +59,8 @@ def _capabilities(pack: Pack) -> Iterator[Json]:
         agent = pack.manifest.agent
         env = "login" if sandbox and sandbox.agent else "inherited"
         yield {"kind": "agent", "backend": agent.backend, "env": env}
+        if agent.fallback:
+            yield {"kind": "agent-fallback", "agents": list(agent.fallback)}
         if agent.env:
             yield {"kind": "agent-env", "names": sorted(agent.env)}
 
@@ -92,6 +94,8 @@ def describe(capability: Json) -> str:
         case {"kind": "agent", "backend": backend}:
             who = "agent_cmd" if backend == "command" else "The agent"
             return f"{who} runs on this machine, as you, and inherits saggar's whole environment."
+        case {"kind": "agent-fallback", "agents": agents}:
+            return f"While the agent is at a limit, {', '.join(agents)} may run in its place."
         case {"kind": "agent-env", "names": names}:
             return f"[agent.env] sets {', '.join(names)} for the agent."
     return canonical(capability).decode()

@@ -99,6 +99,8 @@ class Agent(Table):
     """How hard the model thinks."""
     version: Text | None = None
     """The release of the CLI to install and run, or `last-green`. That on PATH by default."""
+    fallback: list[Text] = []
+    """Adapters that take the turns, in this order, while `harness` is at a limit or unreachable."""
     timeout: Duration = 3600.0
     """How long one turn may take."""
     idle_timeout: Duration | None = None

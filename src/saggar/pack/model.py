@@ -15,6 +15,7 @@ from saggar.system.patterns import matcher
 
 MANIFEST_NAME = "crucible.toml"
 STATE_FOLDER = "state"
+STEER_NAME = "STEER.md"
 
 
 @dataclass(frozen=True)

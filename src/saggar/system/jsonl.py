@@ -1,8 +1,10 @@
 """Append-only files of one JSON object a line, which survive a kill in mid-write."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from saggar.system.errors import SaggarError
@@ -12,20 +14,31 @@ _BLOCK = 1 << 16
 
 
 def read(path: Path) -> Iterator[Json]:
-    """A last line without its newline was never finished, and is no record."""
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.endswith(b"\n"):
-                return
-            try:
-                record = json.loads(line)
-            except ValueError:
-                record = None
-            if not isinstance(record, dict):
-                raise SaggarError(f"{path}:{number}: this line is damaged: it is no JSON object.")
-            yield record
+    return Reader(path).more()
+
+
+@dataclass
+class Reader:
+    path: Path
+    count: int = 0
+    _offset: int = 0
+
+    def more(self) -> Iterator[Json]:
+        """Since the last call. A last line without its newline is unfinished, and is no record."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
+                self.count, self._offset = self.count + 1, self._offset + len(line)
+                try:
+                    record = json.loads(line)
+                except ValueError:
+                    record = None
+                if not isinstance(record, dict):
+                    where = f"{self.path}:{self.count}"
+                    raise SaggarError(f"{where}: this line is damaged: it is no JSON object.")
+                yield record
 
 
 def append(path: Path, record: Json, *, sync: bool = True) -> None:

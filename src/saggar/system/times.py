@@ -16,5 +16,9 @@ def parse_time(text: str) -> datetime:
         raise ValueError(error) from None
 
 
+def format_epoch(seconds: float) -> str:
+    return format_time(datetime.fromtimestamp(round(seconds, 3), UTC))
+
+
 def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")

@@ -9,6 +9,7 @@ from pathlib import Path
 from saggar.engine.host.confinement import Confinement
 from saggar.engine.record.progress import Progress
 from saggar.system import files
+from saggar.system.clock import Clock
 from saggar.system.masking import Mask
 from saggar.system.watch import Watch
 
@@ -21,7 +22,14 @@ class Context:
     scratch: Path
     progress: Progress
     confinement: Confinement | None
+    clock: Clock = field(default_factory=Clock)
+    stop_request: Path | None = None
     _warned: set[str] = field(default_factory=set)
+
+    def stop_if_asked(self) -> None:
+        """For the moments at which a stop loses nothing. It then ends a run as Ctrl-C does."""
+        if self.stop_request and self.stop_request.exists():
+            raise KeyboardInterrupt
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:

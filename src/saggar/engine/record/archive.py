@@ -54,6 +54,10 @@ class Archive:
         return self.pool.deviation
 
     @property
+    def tries_since_keep(self) -> int:
+        return self.iteration - self.best.iter
+
+    @property
     def baseline(self) -> Candidate:
         """Until there is one, a candidate without a score."""
         return self.candidates[0] if self.candidates else Candidate(0, decision="baseline")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from saggar.engine.record.candidate import Candidate, Commits, Label
+from saggar.system.errors import Failed
 from saggar.system.jsondata import Json
 from saggar.system.masking import Mask
 
@@ -16,6 +17,18 @@ KINDS: dict[str, type["Event"]] = {}
 class Ending(NamedTuple):
     outcome: Outcome
     reason: str = ""
+
+
+class RunEnds(Failed):
+    """For an ending that is met deep inside a turn."""
+
+    @property
+    def ending(self) -> Ending:
+        ending: Ending = self.args[0]
+        return ending
+
+    def __str__(self) -> str:
+        return self.ending.reason
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +148,30 @@ class Abandoned(Event, kind="abandoned", texts=("reason",)):
     reason: str
     diff: str | None = None
     commits: Commits | None = None
+    carried: bool = False
+    """A limit or an outage cut it short, so the next turn goes on from its edits."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting(Event, kind="wait", texts=("reason",)):
+    harness: str
+    outcome: str
+    cause: str
+    reason: str
+    """In the CLI's own words."""
+    until: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Woke(Event, kind="wait_ended"):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class HandedOver(Event, kind="fallback"):
+    to: str
+    own: str
+    """The agent whose turns they are."""
 
 
 @dataclass(frozen=True, kw_only=True)

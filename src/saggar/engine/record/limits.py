@@ -1,8 +1,10 @@
 """How much a run may do."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from saggar.system.clock import local_time
 from saggar.system.durations import format_duration
 from saggar.system.errors import Refused
 from saggar.system.jsondata import is_number
@@ -12,12 +14,16 @@ from saggar.system.jsondata import is_number
 class Limits:
     """Each is a total over the run and its resumes."""
 
-    iterations: int = 10
+    iterations: int | None = 10
     max_cost: float | None = None
     max_time: float | None = None
     early_stop: bool = True
     max_input_bytes: int = 64 * 1024
     wide: int = 0
+    until: float | None = None
+    """In seconds since the epoch."""
+    patience: int | None = None
+    max_wait: float = 12 * 3600.0
 
     def with_flags(self, **flags: Any) -> Self:
         """A flag that is None was not given, and leaves its limit as it is."""
@@ -27,10 +33,19 @@ class Limits:
                 raise Refused(f"--{name.replace('_', '-')} is {value}. Give a number, 0 or more.")
         return replace(self, **given)
 
-    def reached(self, spent_usd: float, elapsed: float) -> str | None:
-        """Why no further turn may start."""
-        if self.max_cost is not None and spent_usd >= self.max_cost:
-            return f"the limit of ${self.max_cost:g} is spent"
+    def time_left(self, elapsed: float, now: float) -> float:
+        return min(
+            math.inf if self.max_time is None else self.max_time - elapsed,
+            math.inf if self.until is None else self.until - now,
+        )
+
+    def spent(self, spent_usd: float) -> str | None:
+        is_spent = self.max_cost is not None and spent_usd >= self.max_cost
+        return f"the limit of ${self.max_cost:g} is spent" if is_spent else None
+
+    def timed_out(self, elapsed: float, now: float) -> str | None:
         if self.max_time is not None and elapsed >= self.max_time:
             return f"the limit of {format_duration(self.max_time)} has passed"
+        if self.until is not None and now >= self.until:
+            return f"it is past {local_time(self.until, now)}"
         return None

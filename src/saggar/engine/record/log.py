@@ -1,7 +1,6 @@
 """The run's log: its events, one a line."""
 
 import threading
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -10,25 +9,47 @@ from saggar.engine.record.events import KINDS, Event, TaskEnded
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state import RunState
 from saggar.system import jsonl
+from saggar.system.clock import Clock
 from saggar.system.errors import Refused, SaggarError
+from saggar.system.jsondata import Json
 from saggar.system.masking import Mask
 
 VERSION = 1
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
+def _parse(record: Json, where: str) -> Iterator[tuple[Event, float]]:
+    if record.get("v") != VERSION:
+        raise Refused(
+            f"{where}: this record has version {record.get('v')!r}, and this saggar "
+            f"reads version {VERSION}. Upgrade saggar, or give another --state-dir."
+        )
+    try:
+        if kind := KINDS.get(record["kind"]):
+            yield kind.from_json(record), record["elapsed"]
+    except (KeyError, TypeError) as error:
+        raise SaggarError(f"{where}: this record is damaged: {error!r}") from None
+
+
 def read_events(path: Path) -> Iterator[tuple[Event, float]]:
     for number, record in enumerate(jsonl.read(path), 1):
-        if record.get("v") != VERSION:
-            raise Refused(
-                f"{path}:{number}: this record has version {record.get('v')!r}, and this saggar "
-                f"reads version {VERSION}. Upgrade saggar, or give another --state-dir."
-            )
-        try:
-            if kind := KINDS.get(record["kind"]):
-                yield kind.from_json(record), record["elapsed"]
-        except (KeyError, TypeError) as error:
-            raise SaggarError(f"{path}:{number}: this record is damaged: {error!r}") from None
+        yield from _parse(record, f"{path}:{number}")
+
+
+class Follower:
+    """Reads a log that another process is writing."""
+
+    def __init__(self, path: Path) -> None:
+        self.state = RunState()
+        self._reader = jsonl.Reader(path)
+
+    def catch_up(self) -> list[Event]:
+        events = []
+        for record in self._reader.more():
+            for event, elapsed in _parse(record, f"{self._reader.path}:{self._reader.count}"):
+                self.state.apply(event, elapsed)
+                events.append(event)
+        return events
 
 
 def read_state(path: Path) -> RunState:
@@ -39,21 +60,32 @@ def read_state(path: Path) -> RunState:
 
 
 class RunLog:
-    def __init__(self, path: Path, mask: Mask, progress: Progress) -> None:
+    def __init__(
+        self, path: Path, mask: Mask, progress: Progress, clock: Clock | None = None
+    ) -> None:
         self.path = path
         self.state = read_state(path)
         self._mask = mask
         self._progress = progress
-        self._origin = time.monotonic() - self.state.elapsed
+        self._clock = clock or Clock()
+        self._origin = self._clock.monotonic() - self.state.elapsed
         self._lock = threading.Lock()
 
     @property
     def elapsed(self) -> float:
         """Seconds of running, over all resumes."""
-        return time.monotonic() - self._origin
+        return self._clock.monotonic() - self._origin
+
+    @property
+    def time_left(self) -> float:
+        return self.state.limits.time_left(self.elapsed, self._clock.now())
 
     def limit_reached(self) -> str | None:
-        return self.state.limits.reached(self.state.spent_usd, self.elapsed)
+        """Why no further turn may start."""
+        limits = self.state.limits
+        return limits.spent(self.state.spent_usd) or limits.timed_out(
+            self.elapsed, self._clock.now()
+        )
 
     def append(self, event: AnyEvent) -> AnyEvent:
         """Returns the event as it was written, which is masked."""

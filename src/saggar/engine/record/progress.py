@@ -13,6 +13,9 @@ class Progress:
     def phase(self, name: str) -> None:
         pass
 
+    def activity(self, text: str) -> None:
+        """The last thing that an agent has said or done, in one masked line."""
+
     def event(self, event: Event) -> None:
         """Once it is in the log."""
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from saggar.engine.record import events
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Commits
+from saggar.engine.record.candidate import Candidate, Commits
 from saggar.engine.record.limits import Limits
 from saggar.system.jsondata import Json
+
+_NOT_THE_WORKS_FAULT = ("rate-limit", "transport", "auth", "no-credit")
 
 
 @dataclass
@@ -19,6 +21,11 @@ class RunState:
     edit: Commits | None = None
     """A person's work that has no row yet."""
     abandoned: dict[str, events.Abandoned] = field(default_factory=dict)
+    was_cut_short: bool = False
+    """The try in hand has met a limit or an outage, and has neither a row nor a failed turn."""
+    carried: Commits | None = None
+    """Its edits, where the run stopped meanwhile."""
+    waiting: events.Waiting | None = None
     once: dict[str, events.TaskEnded] = field(default_factory=dict)
     """Results of tasks that run once: a playbook's, or the epilogue's on the present best."""
     conversations: dict[str, Json] = field(default_factory=dict)
@@ -33,15 +40,14 @@ class RunState:
     def apply(self, event: events.Event, elapsed: float) -> None:
         self.elapsed = elapsed
         self.end = event if isinstance(event, events.Ended) else None
+        self.waiting = event if isinstance(event, events.Waiting) else None
         match event:
             case events.Started():
                 self.start, self.limits = event, Limits(**event.limits)
             case events.Resumed():
                 self._resume(event)
             case events.Settled(candidate=candidate):
-                self.archive.add(candidate)
-                if candidate.decision != "discard":
-                    self.once, self.edit = {}, None
+                self._settle(candidate)
             case events.WideStep(candidate=candidate):
                 self.wide[candidate.slot or 0] = event
                 self.archive.note_reading(candidate)
@@ -49,12 +55,19 @@ class RunState:
                 self.edit = event.commits
             case events.Abandoned():
                 self.abandoned[event.label] = event
+                self.carried = (event.carried and event.commits) or self.carried
             case events.TaskEnded(iter=None):
                 self.once[event.task] = event
             case events.TurnEnded():
                 self._charge(event)
             case events.Admitted() if event.facts not in self.admissions:
                 self.admissions.append(event.facts)
+
+    def _settle(self, candidate: Candidate) -> None:
+        self.archive.add(candidate)
+        self.was_cut_short, self.carried = False, None
+        if candidate.decision != "discard":
+            self.once, self.edit = {}, None
 
     def _resume(self, event: events.Resumed) -> None:
         assert self.start
@@ -64,6 +77,10 @@ class RunState:
 
     def _charge(self, turn: events.TurnEnded) -> None:
         self.turns += 1
+        if turn.outcome in _NOT_THE_WORKS_FAULT:
+            self.was_cut_short = True
+        elif turn.outcome not in ("done", "stopped"):
+            self.was_cut_short, self.carried = False, None
         self.unpriced_turns += turn.cost_usd is None
         self.spent_usd += turn.cost_usd or 0.0
         if turn.session:

@@ -46,6 +46,19 @@ class StateFolder:
         return self.path / "notes.md"
 
     @property
+    def live(self) -> Path:
+        return self.path / "live.json"
+
+    @property
+    def stop_request(self) -> Path:
+        return self.path / "stop"
+
+    @property
+    def output(self) -> Path:
+        """What detached runs print."""
+        return self.path / "output.log"
+
+    @property
     def private(self) -> Path:
         """For values that must come back exactly, and so cannot go in the masked log."""
         return self.path / "private"
@@ -83,7 +96,7 @@ class StateFolder:
             except BlockingIOError:
                 raise Busy(
                     f"Another saggar is running the pack in {pack.folder}, or using its state. "
-                    "Wait for it to end, or stop it."
+                    "See `saggar status`, or end it with `saggar stop`."
                 ) from None
             self._guard_unmasked()
             yield

@@ -44,7 +44,7 @@ class Parcel:
     @classmethod
     def of(cls, job: Job, runner: Runner) -> "Parcel":
         turns, host_env = runner.turns, runner.shell.host_env if runner.shell else None
-        environ = dict(turns.context.environ)
+        environ, limits = dict(turns.context.environ), turns.log.state.limits
         if host_env and not job.task.is_turn:
             environ = host_env.grant(environ)
         return cls(
@@ -59,7 +59,8 @@ class Parcel:
             turns.admissions.preflight,
             turns.rehearsing,
             turns.context.confinement,
-            turns.log.state.limits,
+            # The worker's own log starts at zero.
+            replace(limits, max_time=None if limits.max_time is None else turns.log.time_left),
         )
 
 

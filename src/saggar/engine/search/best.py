@@ -63,7 +63,10 @@ class Best:
         label, commits = f"f{len(state.abandoned) + 1}", None
         if diff and trees:
             commits = self.checkout.commit(trees, state.commits, f"Abandoned try {was}\n", label)
-        event = Abandoned(label=label, was=was, reason=reason, diff=diff, commits=commits)
+        carried = state.was_cut_short and was == state.archive.iteration + 1
+        event = Abandoned(
+            label=label, was=was, reason=reason, diff=diff, commits=commits, carried=carried
+        )
         event = self.log.append(event)
         if evidence.exists():
             files.remove(self.folder.evidence / label)

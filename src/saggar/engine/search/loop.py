@@ -2,7 +2,6 @@
 
 import random
 import shlex
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -13,17 +12,16 @@ from saggar.engine.search.strategy import Strategy
 from saggar.engine.search.wide import WideRound
 from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.results_file import ResultsFile
-from saggar.engine.workflow.iteration import Escalated, Iteration
+from saggar.engine.workflow.iteration import RIVAL, Escalated, Iteration
 from saggar.engine.workflow.playbook import Playbook
 from saggar.engine.workflow.result import TaskResult, stand_in
-from saggar.engine.workflow.runner import TRANSIENT
 from saggar.engine.workspace.checkout import ESCALATION, RESULTS
 from saggar.system import files
 from saggar.system.errors import Failed
 from saggar.system.text import gist
 
 FAILED_TURNS_TO_STALL = 3
-_PAUSE_AFTER_TRANSIENT_FAILURE = 5.0
+INVALID_READINGS_TO_DOUBT = 5
 _BY_HAND = "Edited by a person"
 
 
@@ -38,8 +36,9 @@ class Loop:
     def __post_init__(self) -> None:
         self._bench, self._best = self.referee.bench, self.referee.best
         self._state, self._archive = self._bench.state, self._bench.state.archive
-        self._progress = self._bench.graphs.context.progress
-        self._failed_turns = 0
+        self._context = self._bench.graphs.context
+        self._progress = self._context.progress
+        self._failed_turns = self._invalid_readings = 0
 
     def run(self) -> Ending:
         checkout = self._bench.checkout
@@ -70,15 +69,22 @@ class Loop:
         if self._archive.best.reading.solved and limits.early_stop:
             return Ending("solved")
         if self.wide.unsettled and not spent:
+            self._context.stop_if_asked()
             self.wide.run()
             return None
-        if self._archive.iteration >= limits.iterations:
+        if limits.iterations is not None and self._archive.iteration >= limits.iterations:
             return Ending("finished")
+        if limits.patience and self._archive.tries_since_keep >= limits.patience:
+            return Ending("finished", f"none of the last {limits.patience} tries was kept")
+        self._context.stop_if_asked()
         return Ending("budget", spent) if spent else self._iterate()
 
     def _iterate(self) -> Ending | None:
         number = self._archive.iteration + 1
         brief = self.strategy(self._archive, self._bench.objective, random.Random(number))
+        if carried := self._state.carried:
+            self._bench.checkout.restore(self._bench.checkout.trees(carried))
+            brief = replace(brief, continues=True)
         iteration = self.referee.begin(Candidate(number), brief)
         candidate = self.referee.rule(iteration)
         if failure := _unmeasured(iteration):
@@ -87,7 +93,29 @@ class Loop:
         self.referee.settle(candidate)
         if candidate.decision == "discard":
             self._best.restore()
+        if candidate.reading.valid:
+            self._invalid_readings = 0
+        elif candidate.failed_task:
+            self._invalid_readings += 1
+            if self._invalid_readings % INVALID_READINGS_TO_DOUBT == 0:
+                self._require_working_judge(iteration)
         return None
+
+    def _require_working_judge(self, last: Iteration) -> None:
+        """Every change would fail a judge whose server is down or whose disk is full."""
+        if not self._archive.best.reading.valid:
+            return
+        self._progress.phase("measure the best again")
+        self._bench.rivals_room.vacate()
+        reading = self.referee.read_again(last, RIVAL)
+        if reading.fault:
+            printed = f" Its output ended:\n{reading.output}" if reading.output else ""
+            raise Failed(
+                f"The judge is broken. After {self._invalid_readings} invalid readings in a row, "
+                f"it fails on the best too: {reading.fault}.{printed}\n{last.evidence.whereabouts}"
+                " Mend the cause, and then go on with --resume."
+            )
+        self._best.restore()
 
     def _take_edit(self) -> Ending | None:
         """A person's edit is judged like a proposal, and kept if it is valid."""
@@ -136,8 +164,6 @@ class Loop:
             return Ending("stalled", reason)
         reason = gist(saved.reason if saved else result.reason, 300)
         self._progress.warn(f"The turn failed, and uses no iteration.{show} {reason}")
-        if result.unmeasured in TRANSIENT:
-            time.sleep(_PAUSE_AFTER_TRANSIENT_FAILURE * self._failed_turns)
         return None
 
 

@@ -63,7 +63,7 @@ class Vetting:
             return candidate
         bench.graphs.context.progress.phase("review")
         reviewer = Reviewer(
-            bench.world.pack, bench.graphs.runner.turns, bench.checkout, self.folder
+            bench.world.pack, bench.graphs.runner.waits, bench.checkout, self.folder
         )
         verdict, words = reviewer.review(candidate, bench.halves.propose, evidence)
         if verdict == "approved":

@@ -93,10 +93,10 @@ class WideRound:
             try:
                 propose = functools.partial(self._propose, scratch=scratch)
                 escalations = list(process.in_threads(propose, iterations, at_once))
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, Failed) as stop:
                 for slot in set(slots) - self._state.wide.keys():
                     trees = self._take_back(slot, scratch)[1]
-                    self._best.set_aside(f"w{slot}", "The run was stopped.", trees)
+                    self._best.set_aside(f"w{slot}", str(stop) or "The run was stopped.", trees)
                 raise
         self._best.restore()
         if reason := next(filter(None, escalations), None):

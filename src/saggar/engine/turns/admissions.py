@@ -1,8 +1,10 @@
 """Admitting each agent before its first turn, and again whenever its version changes."""
 
 import threading
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
+from saggar.agents import catalog
+from saggar.agents.adapter import Adapter
 from saggar.canary import admission, last_green
 from saggar.canary.admission import Admission
 from saggar.canary.probe import installed_version
@@ -11,8 +13,9 @@ from saggar.engine.record.events import Admitted
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.progress import Progress
 from saggar.engine.turns.agents import Agents, not_installed
+from saggar.pack.task import Task
 from saggar.system import times
-from saggar.system.errors import Failed
+from saggar.system.errors import Failed, Refused
 
 
 class NotAdmitted(Failed):
@@ -29,6 +32,7 @@ class Admissions:
     preflight: bool = True
     _targets: dict[str, Target] = field(default_factory=dict)
     _admitted: dict[str, Admission] = field(default_factory=dict)
+    _fallbacks: list[Adapter] = field(default_factory=list)
     _logged: dict[str, Admission] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -40,6 +44,30 @@ class Admissions:
             if target.executable is None:
                 raise self._refusal(name, not_installed(target))
             self._admit(target, installed_version(target))
+
+    def admit_fallbacks(self, *, cost_limit: str | None) -> None:
+        """One that cannot serve is left out, since the night may never need it."""
+        names = self.agents.agent.fallback if self.agents.harnesses else []
+        for name, adapter in {name: catalog.get(name) for name in names}.items():
+            turns = [_handed_to(adapter, task) for task in self.agents.turns]
+            try:
+                for task in turns:
+                    replace(self.agents, only=task).require_capable(cost_limit=cost_limit)
+                if name not in self._admitted:
+                    target = self._targets[name] = target_of(name, note=self.progress.note)
+                    if target.executable is None:
+                        raise Failed(not_installed(target))
+                    self._admit(target, installed_version(target))
+                self._fallbacks.append(adapter)
+            except (Failed, Refused) as refusal:
+                self.progress.warn(f"The fallback {name} is left out. {refusal}")
+
+    def choices(self, task: Task) -> dict[str, Task]:
+        """The task as each agent would take it, from its own agent on."""
+        choices = {self.agents.casting(task).harness: task}
+        for adapter in self._fallbacks:
+            choices.setdefault(adapter.name, _handed_to(adapter, task))
+        return choices
 
     def before_turn(self, name: str, log: RunLog) -> tuple[Target, str | None]:
         """The CLI and its version, which is on record from here on."""
@@ -89,3 +117,10 @@ class Admissions:
             return NotAdmitted(f"{known} Pin that with --agent-version {row.version}", row.version)
         install = f"saggar adapters install {name}@{row.version}"
         return NotAdmitted(f"{known} Run `{install}`, and put that copy first on PATH.", None)
+
+
+def _handed_to(adapter: Adapter, task: Task) -> Task:
+    """A model and an effort were chosen for the task's own agent."""
+    session = task.session if adapter.conversations else None
+    own = {"harness": adapter.name, "model": None, "effort": None, "session": session}
+    return task.model_copy(update=own)

@@ -12,3 +12,5 @@ class Brief:
     hint: str = ""
     shown: Sequence[Candidate] = ()
     """Other candidates, whose diffs are worth reading."""
+    continues: bool = False
+    """The workspace holds the edits of a turn that was cut short."""

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -58,13 +59,17 @@ class Lessons:
     def _best(self, room: int) -> str:
         state = self.log.state
         archive, limits, best = state.archive, state.limits, state.archive.best.reading
-        iterations = counted(max(limits.iterations - archive.iteration, 0), "iteration")
-        left = [f"{iterations}, this one included"]
-        if limits.max_time is not None:
-            left.append(format_duration(max(limits.max_time - self.log.elapsed, 0)))
+        left = []
+        if limits.iterations is not None:
+            iterations = counted(max(limits.iterations - archive.iteration, 0), "iteration")
+            left.append(f"{iterations}, this one included")
+        if limits.patience is not None:
+            left.append(f"{limits.patience - archive.tries_since_keep} more tries without a keep")
+        if self.log.time_left < math.inf:
+            left.append(format_duration(max(self.log.time_left, 0)))
         if limits.max_cost is not None:
             left.append(f"${max(limits.max_cost - state.spent_usd, 0):.2f}")
-        lines = [f"Left in this run: {'; '.join(left)}."]
+        lines = [f"Left in this run: {'; '.join(left)}."] if left else []
         if archive.noise:
             lines.append(
                 f"The judge is noisy: readings have a standard deviation of {archive.noise:.3g}, "

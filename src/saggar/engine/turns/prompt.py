@@ -14,9 +14,10 @@ from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.lessons import Lessons, archived_discards
 from saggar.engine.turns.notes import Notes
 from saggar.engine.turns.results_file import score_text
+from saggar.engine.turns.waits import CUT_SHORT
 from saggar.engine.workspace.checkout import ESCALATION, NOTES, RESULTS, TASK_RESULT
 from saggar.pack.document import read_text
-from saggar.pack.model import Pack
+from saggar.pack.model import STEER_NAME, Pack
 from saggar.pack.task import Task
 from saggar.system import files
 from saggar.system.text import decode
@@ -76,6 +77,7 @@ class Prompter:
         pack, steer = self.pack, self._steer()
         goal = pack.goal.strip() or "Improve the score."
         ending = f"\n## Your approach\n\n{brief.hint}\n" if brief.hint else ""
+        ending += CUT_SHORT if brief.continues else ""
         if pack.manifest.agent.backend != "command":
             ending += _ASK_FOR_SUMMARY
         elif pack.method is None:
@@ -85,7 +87,13 @@ class Prompter:
             return self._from_template(pack.method, goal, steer, lessons).rstrip() + "\n" + ending
         before = [_OPENING + goal, f"## Where things stand\n\n{self._standing()}"]
         after = [_YOUR_TURN, steer]
-        room = SIZE - len("\n\n".join([*before, *after, ending]).encode()) - inputs_size - 100
+        room = (
+            SIZE
+            - len("\n\n".join([*before, *after, ending]).encode())
+            - inputs_size
+            - len(CUT_SHORT)
+            - 100
+        )
         # A long goal takes up to a quarter of the room. Past that it makes the prompt longer.
         room += max(len(goal.encode()) - SIZE // 4, 0)
         names = ("BEST", "FAILURES", "NOTES", "KEEPS", "DISCARDS")
@@ -148,7 +156,7 @@ class Prompter:
         return text
 
     def _steer(self) -> str:
-        path = self.pack.folder / "STEER.md"
+        path = self.pack.folder / STEER_NAME
         try:
             text = read_text(path)[1].strip() if path.exists() else ""
         except ValueError as error:

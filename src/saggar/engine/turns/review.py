@@ -10,6 +10,7 @@ from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.turns.turn import Assignment, Turns
+from saggar.engine.turns.waits import Waits
 from saggar.engine.workspace.checkout import TASK_RESULT, Checkout
 from saggar.pack.document import SIZE_LIMIT
 from saggar.pack.model import Pack
@@ -57,9 +58,13 @@ Verdict = Literal["approved", "vetoed", "failed"]
 @dataclass(frozen=True)
 class Reviewer:
     pack: Pack
-    turns: Turns
+    waits: Waits
     checkout: Checkout
     folder: StateFolder
+
+    @property
+    def turns(self) -> Turns:
+        return self.waits.turns
 
     def review(
         self, candidate: Candidate, proposer: Task, evidence: Evidence
@@ -69,10 +74,10 @@ class Reviewer:
         task, state, trouble = proposer.model_copy(update=own), self.turns.log.state, ""
         for _ in range(_TRIES):
             # The clock does not stop it, or the last win of every night would be lost.
-            if spent := state.limits.reached(state.spent_usd, elapsed=-1):
+            if spent := state.limits.spent(state.spent_usd):
                 return "failed", spent
             with files.scratch_folder(self.turns.context.scratch) as desk:
-                turn = self.turns.take(
+                turn = self.waits.take(
                     Assignment(task, self._lay_out(candidate, desk), desk, evidence, {})
                 )
                 written = files.read_start(desk / TASK_RESULT, SIZE_LIMIT)

@@ -50,6 +50,7 @@ class Playbook:
         saved, logged = SavedResults(self.state.private / "tasks"), self.graphs.log.state.once
 
         def perform(task: Task, results: Results) -> TaskResult:
+            self.graphs.context.stop_if_asked()
             evidence = Evidence(self.state.evidence / "tasks" / task.name, self.graphs.context.mask)
             result = self.graphs.perform(Job(task, results, self.folder, self.frozen, evidence))
             saved.save(task.name, result)

@@ -1,7 +1,6 @@
 """Running one task on this machine: a command, an evaluation or an agent's turn."""
 
 import os
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from saggar.engine.host.shell import Command, HostShell
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.turns import prompt
 from saggar.engine.turns.turn import Assignment, Turns
+from saggar.engine.turns.waits import Waits
 from saggar.engine.workflow import outputs
 from saggar.engine.workflow.inputs import Delivery, Inputs
 from saggar.engine.workflow.result import Results, TaskResult
@@ -20,9 +20,6 @@ from saggar.pack.task import Task
 from saggar.system import files
 from saggar.system.jsondata import parse_object
 from saggar.system.text import decode_document, one_line
-
-_PAUSES_BEFORE_RETRY = (1.0, 4.0)
-TRANSIENT = ("transport", "rate-limit")
 
 
 @dataclass(frozen=True)
@@ -37,9 +34,13 @@ class Job:
 
 @dataclass(frozen=True)
 class Runner:
-    turns: Turns
+    waits: Waits
     shell: HostShell | None
     inputs: Inputs
+
+    @property
+    def turns(self) -> Turns:
+        return self.waits.turns
 
     def perform(self, job: Job) -> TaskResult:
         task = job.task
@@ -77,14 +78,10 @@ class Runner:
 
     def _agent(self, job: Job, delivery: Delivery) -> TaskResult:
         task, result_file = job.task, job.folder / TASK_RESULT
-        for pause in (*_PAUSES_BEFORE_RETRY, None):
-            if spent := self.turns.log.limit_reached():
-                return out_of_budget(spent)
-            files.remove(result_file)
-            turn = self._turn(job, prompt.for_task(task, delivery.for_prompt), delivery)
-            if turn.outcome not in TRANSIENT or pause is None:
-                break
-            time.sleep(pause)
+        if spent := self.turns.log.limit_reached():
+            return out_of_budget(spent)
+        files.remove(result_file)
+        turn = self._turn(job, prompt.for_task(task, delivery.for_prompt), delivery)
         written = _take(result_file)
         if turn.outcome != "done":
             return _failed_turn(turn)
@@ -96,7 +93,7 @@ class Runner:
 
     def _turn(self, job: Job, text: str, delivery: Delivery) -> Turn:
         work = Assignment(job.task, text, job.folder, job.evidence, delivery.variables)
-        return self.turns.take(work)
+        return self.waits.take(work)
 
     def _escalation(self, path: Path) -> str | None:
         if (written := _take(path)) is None:

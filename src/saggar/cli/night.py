@@ -1,0 +1,132 @@
+"""`saggar status`, `stop` and `steer`."""
+
+import time
+from pathlib import Path
+
+import click
+
+from saggar.cli import options, output
+from saggar.cli.progress import STYLES, View, showing
+from saggar.engine import control
+from saggar.engine.record.live import doing
+from saggar.engine.record.log import Follower
+from saggar.engine.record.state_folder import StateFolder
+from saggar.report import glance, wording
+from saggar.report.history import state_beside
+from saggar.report.status import Status
+from saggar.system.durations import format_duration
+from saggar.system.errors import Refused
+
+_path = click.argument("path", metavar="[PACK]", type=options.PATH, default=".")
+_manifest = click.option("--manifest", type=options.PATH, help="The same as PACK.")
+
+
+@click.command(epilog=options.example("saggar status my-pack --follow"))
+@_path
+@_manifest
+@click.option("--follow", is_flag=True, help="Watch until the run ends. Ctrl-C leaves it running.")
+@options.state_dir
+@options.as_json
+def status(
+    path: Path, manifest: Path | None, follow: bool, state_dir: Path | None, as_json: bool
+) -> None:
+    """Say whether a run is running, waiting, ended or dead, and how far it has come."""
+    folder = StateFolder(state_dir or state_beside(manifest or path))
+    if follow:
+        _follow(folder)
+    _show(Status.read(folder), as_json)
+
+
+@click.command(epilog=options.example("saggar stop my-pack"))
+@_path
+@_manifest
+@click.option("--now", is_flag=True, help="Do not wait for the turn in hand to be judged.")
+@options.state_dir
+@options.as_json
+def stop(
+    path: Path, manifest: Path | None, now: bool, state_dir: Path | None, as_json: bool
+) -> None:
+    """Stop a run once the turn in hand has been judged. Returns when the run has ended."""
+    folder = StateFolder(state_dir or state_beside(manifest or path))
+    if not doing(folder):
+        Status.read(folder)
+        output.note("No run is under way.")
+    elif not now:
+        output.note("The run stops once the turn in hand is judged. To stop at once, add --now.")
+    if orphans := control.stop(folder, now=now):
+        output.note(f"Stopped {orphans} of the processes that the dead run had left behind.")
+    _show(Status.read(folder), as_json)
+
+
+@click.command(epilog=options.example("saggar steer my-pack 'Leave the parser alone.'"))
+@click.argument("words", metavar="[PACK] TEXT", nargs=-1, required=True)
+@_manifest
+@options.as_json
+def steer(words: tuple[str, ...], manifest: Path | None, as_json: bool) -> None:
+    """Add to STEER.md, which the agent is shown from its next turn on."""
+    pack, text = options.pack_and_word(words, manifest, "saggar steer my-pack 'Try a cache.'")
+    if not options.is_pack(pack):
+        raise Refused(f"There is no pack in {pack.absolute()}. Give its folder before the text.")
+    path = control.steer(pack if pack.is_dir() else pack.parent, text)
+    if as_json:
+        output.json({"written": str(path)})
+    else:
+        output.say(
+            f"Added to {path}. The agent sees it from its next turn on, until you remove it."
+        )
+
+
+def _follow(folder: StateFolder) -> None:
+    follower = Follower(folder.log)
+    follower.catch_up()
+    view = View(elapsed=Status.read(folder).elapsed)
+    view.state = follower.state
+    for candidate in follower.state.archive.candidates[-10:]:
+        view.row(candidate)
+    with showing(view):
+        while True:
+            now = doing(folder)
+            for event in follower.catch_up():
+                view.event(event)
+            if now is None:
+                return
+            view.phase(now.phase)
+            view.activity(now.activity)
+            time.sleep(0.2)
+
+
+def _show(found: Status, as_json: bool) -> None:
+    if as_json:
+        output.json(found.as_json())
+        return
+    state, archive, now = found.history.state, found.history.state.archive, found.doing
+    output.say((f"{found.state.capitalize()}: ", "bold"), _doing(found))
+    if now and now.activity:
+        output.say(f"  {now.activity}")
+    facts = [
+        wording.spend(state.cost_usd, state.unpriced_turns),
+        format_duration(int(found.elapsed)),
+    ]
+    if archive.candidates:
+        run = found.history.as_json()
+        facts.insert(
+            0, wording.tally(run["kept"], len(run["rows"]) - 1, run["best"], run["baseline"])
+        )
+    output.say("; ".join(facts) + ".")
+    if bars := glance.chart(archive):
+        output.say(*((bar, STYLES.get(kind, "dim")) for bar, kind in bars))
+    if now and (used := glance.limits_used(state, found.elapsed)):
+        output.say(used)
+
+
+def _doing(found: Status) -> str:
+    state = found.history.state
+    if found.doing and state.waiting:
+        return glance.wait(state.waiting)
+    if found.doing:
+        step = f"iteration {state.archive.iteration + 1}, " if state.archive.candidates else ""
+        return f"{step}{found.doing.phase} (process {found.doing.pid})"
+    if state.end:
+        resume = " `saggar run --resume` goes on with it." if state.unfinished else ""
+        return f"{state.end.outcome}. {state.end.reason}".strip() + resume
+    return "it was killed, or its machine went down. `saggar run --resume` goes on with it."

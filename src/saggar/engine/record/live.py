@@ -1,0 +1,82 @@
+"""What a run is doing at this moment, for other processes to see, and their way to stop it."""
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from saggar.engine.record.events import Event
+from saggar.engine.record.progress import Progress
+from saggar.engine.record.state import RunState
+from saggar.engine.record.state_folder import StateFolder
+
+_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class Doing:
+    pid: int = 0
+    phase: str = ""
+    activity: str = ""
+
+
+def doing(folder: StateFolder) -> Doing | None:
+    """None unless a run is alive. Its lock tells, since a process id can be used again."""
+    with contextlib.suppress(FileNotFoundError), folder.live.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with contextlib.suppress(ValueError):
+                found = json.loads(file.read(_SIZE))
+                return Doing(found["pid"], found["phase"], found["activity"])
+            return Doing()
+    return None
+
+
+@dataclass
+class Live(Progress):
+    """Passes everything on to `view`."""
+
+    view: Progress
+    descriptor: int
+    _doing: dict[str, object] = field(default_factory=dict)
+
+    def begin(self, state: RunState) -> None:
+        self.view.begin(state)
+
+    def phase(self, name: str) -> None:
+        self._show(phase=name[:200], activity="")
+        self.view.phase(name)
+
+    def activity(self, text: str) -> None:
+        self._show(activity=text[:200])
+        self.view.activity(text)
+
+    def event(self, event: Event) -> None:
+        self.view.event(event)
+
+    def note(self, message: str) -> None:
+        self.view.note(message)
+
+    def warn(self, message: str) -> None:
+        self.view.warn(message)
+
+    def _show(self, **facts: str) -> None:
+        self._doing |= {"version": 1, "pid": os.getpid(), **facts}
+        # In place and at one size, so that it needs no room on a full disk.
+        with contextlib.suppress(OSError):
+            text = json.dumps(self._doing, ensure_ascii=False).encode(errors="replace")
+            os.pwrite(self.descriptor, text.ljust(_SIZE), 0)
+
+
+@contextlib.contextmanager
+def announced(folder: StateFolder, view: Progress) -> Iterator[Progress]:
+    """For the process that holds the state folder."""
+    folder.stop_request.unlink(missing_ok=True)
+    with folder.live.open("wb") as file:
+        live = Live(view, file.fileno())
+        live.phase("start")
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield live

@@ -1,0 +1,129 @@
+"""Seeing a turn through usage limits and outages: by waiting, or by handing it to another agent."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from saggar.agents.turn import Turn
+from saggar.engine.record.events import Ending, HandedOver, RunEnds, Waiting, Woke
+from saggar.engine.turns.turn import Assignment, Turns
+from saggar.system import process, times
+from saggar.system.clock import local_time
+from saggar.system.durations import format_duration
+from saggar.system.errors import Failed
+from saggar.system.text import gist
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
+# The vendor's clock and ours may differ a little.
+_PAST_THE_RESET = 5.0
+_TICK = 0.2
+_CAUSES = {"rate-limit": "is at its usage limit", "transport": "cannot reach its model"}
+_DEAD_ENDS = {"auth": "is not logged in", "no-credit": "has no credit left"}
+CUT_SHORT = """
+## An earlier turn was cut short
+
+A usage limit or an outage ended the last turn on this task. Any edits that it made are still in
+this folder, as `git status` shows. Carry on from them, or undo them if they lead nowhere.
+"""
+
+
+@dataclass(frozen=True)
+class _Outage:
+    turn: Turn
+    since: float
+    until: float
+    pause: float
+    """What to wait next time, if no time is given."""
+
+
+@dataclass
+class Waits:
+    turns: Turns
+    _outages: dict[str, _Outage] = field(default_factory=dict)
+    """By agent. Threads share them, so that one limit pauses all of that agent's turns."""
+    _last_agent: str | None = None
+
+    def take(self, work: Assignment) -> Turn:
+        """The turn is taken again where it was, so that its edits are there to go on from."""
+        if self.turns.table.backend == "command":
+            return self.turns.take(work)
+        choices, may_start_anew = self.turns.admissions.choices(work.task), True
+        own = next(iter(choices))
+        while True:
+            name = self._first_free(list(choices))
+            self.turns.context.progress.phase(work.task.name)
+            turn = self.turns.take(replace(work, task=choices[name]))
+            if turn.outcome in _DEAD_ENDS:
+                message = f"{name} {_DEAD_ENDS[turn.outcome]}. It says: {turn.text}"
+                if name == own:
+                    raise Failed(f"{message}\nMend that, and then go on with --resume.")
+                self.turns.context.warn_once(f"A fallback is left out: {gist(message, 400)}")
+                self._outages[name] = _Outage(turn, math.inf, math.inf, 0)
+            elif turn.outcome in _CAUSES:
+                self._note_outage(name, turn)
+                if CUT_SHORT not in work.prompt:
+                    work = replace(work, prompt=work.prompt + CUT_SHORT)
+            elif turn.outcome == "overflow" and may_start_anew:
+                may_start_anew = False
+            else:
+                self._outages.pop(name, None)
+                return turn
+            if spent := self.turns.log.limit_reached():
+                raise RunEnds(Ending("budget", spent))
+
+    def _note_outage(self, name: str, turn: Turn) -> None:
+        now, earlier = self.turns.context.clock.now(), self._outages.get(name)
+        since, pause = (earlier.since, earlier.pause) if earlier else (now, _FIRST_PAUSE)
+        if turn.resets_at and turn.resets_at > now:
+            self._outages[name] = _Outage(turn, since, turn.resets_at + _PAST_THE_RESET, pause)
+        else:
+            turn = replace(turn, resets_at=None)
+            self._outages[name] = _Outage(turn, since, now + pause, min(2 * pause, _LONGEST_PAUSE))
+
+    def _first_free(self, names: list[str]) -> str:
+        now = self.turns.context.clock.now()
+        outages = {
+            name: out for name in names if (out := self._outages.get(name)) and out.until > now
+        }
+        name = next((name for name in names if name not in outages), None)
+        if name is None:
+            name = min(names, key=lambda name: outages[name].until)
+            self._wait(name, outages[name])
+        if name != (self._last_agent if self._last_agent in names else names[0]):
+            self.turns.log.append(HandedOver(to=name, own=names[0]))
+        self._last_agent = name
+        return name
+
+    def _wait(self, name: str, outage: _Outage) -> None:
+        context, log, turn = self.turns.context, self.turns.log, outage.turn
+        now, limits = context.clock.now(), log.state.limits
+        cause, until = f"{name} {_CAUSES[turn.outcome]}", outage.until
+        last_try = outage.since + limits.max_wait
+        if turn.resets_at and turn.resets_at > min(last_try, now + log.time_left):
+            limit = "--max-wait" if turn.resets_at > last_try else "this run's time"
+            reason = f"{cause} until {local_time(turn.resets_at, now)}, which is past {limit}"
+            raise RunEnds(Ending("budget", f"{reason}. Go on then with --resume"))
+        if not turn.resets_at:
+            if now >= last_try:
+                lasted = format_duration(now - outage.since)
+                raise RunEnds(
+                    Ending("stalled", f"after {lasted}, {cause} still. It says: {turn.text}")
+                )
+            until = min(until, last_try, now + log.time_left)
+        log.append(
+            Waiting(
+                harness=name,
+                outcome=turn.outcome,
+                cause=cause,
+                reason=turn.text,
+                until=times.format_epoch(until),
+            )
+        )
+        context.progress.phase("wait")
+        # By the wall clock and in short steps, so that a laptop's sleep does not lengthen it.
+        while (left := until - context.clock.now()) > 0:
+            process.raise_if_cancelled()
+            context.stop_if_asked()
+            context.clock.sleep(min(left, _TICK))
+        log.append(Woke())
+        if spent := log.limit_reached():
+            raise RunEnds(Ending("budget", f"{spent}, while {cause}"))

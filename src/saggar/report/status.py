@@ -1,0 +1,60 @@
+"""Where a run stands at this moment."""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import Literal, Self
+
+from saggar.engine.record.live import Doing, doing
+from saggar.engine.record.objective import Objective
+from saggar.engine.record.state_folder import StateFolder
+from saggar.report.history import History
+from saggar.system.jsondata import Json
+
+
+@dataclass(frozen=True)
+class Status:
+    history: History
+    doing: Doing | None
+
+    @classmethod
+    def read(cls, folder: StateFolder) -> Self:
+        # In this order, so that a run which ends meanwhile is not taken for a dead one.
+        now = doing(folder)
+        return cls(History.read(folder.path), now)
+
+    @property
+    def state(self) -> Literal["running", "waiting", "ended", "dead"]:
+        if self.doing:
+            return "waiting" if self.history.state.waiting else "running"
+        return "ended" if self.history.state.end else "dead"
+
+    @property
+    def elapsed(self) -> float:
+        since = time.time() - self.history.folder.log.stat().st_mtime if self.doing else 0
+        return self.history.state.elapsed + max(since, 0)
+
+    @property
+    def gain(self) -> float | None:
+        """As a share of the baseline. It is positive where the best is better."""
+        archive, objective = (
+            self.history.state.archive,
+            Objective(self.history.start.direction or ""),
+        )
+        best, baseline = archive.best.score, archive.baseline.score
+        if best is None or not baseline:
+            return None
+        return (objective.cost(baseline) - objective.cost(best)) / abs(baseline)
+
+    def as_json(self) -> Json:
+        run, state = self.history.as_json(), self.history.state
+        shared = ("name", "outcome", "reason", "baseline", "best", "kept", "suspect", "cost_usd")
+        return {
+            "state": self.state,
+            **{key: run[key] for key in (*shared, "unpriced_turns")},
+            **(asdict(self.doing) if self.doing else dict.fromkeys(asdict(Doing()))),
+            "wait": state.waiting.as_json() if self.doing and state.waiting else None,
+            "iteration": state.archive.iteration,
+            "gain": self.gain,
+            "elapsed": round(self.elapsed, 3),
+            "limits": asdict(state.limits),
+        }

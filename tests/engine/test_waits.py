@@ -1,0 +1,285 @@
+"""Limits and outages, with scripts in place of the CLIs and a clock that only sleeping moves."""
+
+import json
+import os
+import time
+from datetime import datetime
+
+import pytest
+from support import LOWER_VALUE, READ_VALUE, cli_script, git, local_row, loop_with, on_path, task
+
+from saggar import Refused, disclose
+from saggar.system.clock import Clock, next_time_of_day
+from saggar.system.times import parse_time
+
+HOUR = 3600
+
+
+class FakeClock(Clock):
+    def __init__(self, on_sleep=None):
+        self.start, self.passed, self.on_sleep = int(time.time()), 0.0, on_sleep
+
+    def now(self):
+        return self.start + self.passed
+
+    def monotonic(self):
+        return self.passed
+
+    def sleep(self, seconds):
+        self.passed += seconds
+        if self.on_sleep:
+            self.on_sleep(self)
+
+
+def says(*events):
+    return "".join(f"echo '{json.dumps(event)}'; " for event in events) + "true"
+
+
+def result(cost=0.25, **fields):
+    return {"type": "result", "result": "Done", "session_id": "id", "total_cost_usd": cost} | fields
+
+
+def failure(text, status, cost=0.0):
+    return result(cost, is_error=True, result=text, api_error_status=status)
+
+
+def limit(resets_at, cost=0.0):
+    info = {"status": "rejected", "resetsAt": resets_at}
+    return says(
+        {"type": "rate_limit_event", "rate_limit_info": info},
+        failure("You have hit your limit", 429, cost),
+    )
+
+
+WIN = f"{LOWER_VALUE}; {says(result())}"
+OVERLOAD = says(failure("API Error: 529 Overloaded", 529))
+CODEX_WIN = f"{LOWER_VALUE}; " + says({"type": "turn.completed", "usage": {}})
+
+
+@pytest.fixture
+def make(packs, monkeypatch):
+    def make(*turns, codex=None, agent=None, **tables):
+        keep = f'cat > {packs.out}/prompt; echo "$*" >> {packs.out}/args\n'
+        scripts = {"claude": keep + packs.turns(*turns), "codex": codex}
+        for name, script in scripts.items():
+            if script:
+                local_row(name, "9.0.0")
+                on_path(monkeypatch, packs.root, **{name: cli_script("9.0.0", [], script)})
+        return packs.make(None, agent={"backend": "local"} | (agent or {}), **tables)
+
+    return make
+
+
+def waited_until(pack, clock):
+    return [round(parse_time(each["until"]).timestamp() - clock.start) for each in pack.log("wait")]
+
+
+def test_a_limit_is_slept_through_and_its_edits_are_carried_on(make, packs):
+    clock = FakeClock()
+    pack = make(f"touch half; {limit(clock.start + 3 * HOUR, 0.5)}", WIN)
+    summary = pack.run(1, clock=clock)
+    assert (summary.outcome, summary.best, summary.cost_usd) == ("finished", 9, 0.75)
+    assert 3 * HOUR <= clock.passed <= 3 * HOUR + 20
+    assert "half" in git(pack.workspace, "ls-files")
+    assert "was cut short" in (packs.out / "prompt").read_text()
+    assert "hit your limit" in pack.log("wait")[0]["reason"]
+
+
+def test_a_laptops_sleep_does_not_lengthen_a_wait(make):
+    def close_the_lid(clock):
+        clock.start += 5 * HOUR
+
+    clock = FakeClock(close_the_lid)
+    assert make(limit(clock.start + 3 * HOUR), WIN).run(1, clock=clock).best == 9
+    assert clock.passed < 1
+
+
+def test_an_outage_is_backed_off_from_seconds_to_a_quarter_hour(make):
+    clock = FakeClock()
+    pack = make(*[OVERLOAD] * 11, WIN, OVERLOAD, WIN)
+    assert pack.run(2, clock=clock).best == 8
+    moments = [0, *waited_until(pack, clock)]
+    pauses = [later - earlier for earlier, later in zip(moments, moments[1:], strict=False)]
+    assert pauses == [2, 4, 8, 16, 32, 64, 128, 256, 512, 900, 900, 2]
+
+
+def test_max_wait_bounds_one_outage(make):
+    clock = FakeClock()
+    summary = make(*[OVERLOAD] * 20).run(1, clock=clock, max_wait=100)
+    assert (summary.outcome, round(clock.passed), "Overloaded" in summary.reason) == (
+        "stalled",
+        100,
+        True,
+    )
+
+
+@pytest.mark.parametrize("limits", [{"max_time": HOUR}, {"max_wait": HOUR}])
+def test_a_reset_beyond_the_runs_limit_ends_it_with_the_time_and_keeps_the_edits(make, limits):
+    clock = FakeClock()
+    pack = make(f"touch half; {limit(clock.start + 2 * HOUR)}", WIN)
+    summary = pack.run(1, clock=clock, **limits)
+    assert (summary.outcome, clock.passed, summary.ok) == ("budget", 0, True)
+    assert f"{datetime.fromtimestamp(clock.start + 2 * HOUR):%H:%M}" in summary.reason
+    pack.assert_at_best()
+    assert pack.run(None, resume=True).best == 9
+    assert "half" in git(pack.workspace, "ls-files")
+
+
+def test_waiting_counts_towards_max_time(make):
+    clock = FakeClock()
+    summary = make(*[OVERLOAD] * 20).run(1, clock=clock, max_time=50)
+    assert (summary.outcome, round(clock.passed)) == ("budget", 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [("Invalid API key", 401), ("Credit balance is too low", 400)]
+)
+def test_no_login_or_credit_stops_at_once_in_the_clis_words(make, text, status):
+    pack = make(says(failure(text, status)), WIN)
+    summary = pack.run(1)
+    assert (summary.outcome, text in summary.reason, len(pack.log("budget"))) == ("error", True, 1)
+    assert pack.run(None, resume=True).best == 9
+
+
+def test_a_conversation_that_is_too_long_begins_anew(make, packs):
+    tasks = loop_with()
+    tasks[0]["session"] = "work"
+    pack = make(WIN, says(failure("Prompt is too long", 400)), WIN, workflow={"task": tasks})
+    assert (pack.run(2).best, pack.log("abandoned")) == (8, [])
+    assert ["--resume" in line for line in (packs.out / "args").read_text().splitlines()] == [
+        False,
+        True,
+        False,
+    ]
+
+
+def test_a_fallback_takes_the_turns_until_the_reset(make, packs):
+    clock = FakeClock()
+    judge = f"{READ_VALUE}"
+    agent = {"fallback": ["gemini", "codex"], "model": "big"}
+    codex = f'echo "$*" >> {packs.out}/codex; {CODEX_WIN}'
+    pack = make(limit(clock.start + HOUR), WIN, codex=codex, agent=agent, measure=judge)
+    clock.now = lambda: clock.start + 2 * HOUR * (pack.workspace.exists() and pack.value <= 8)
+    assert pack.run(3, clock=clock).best == 7
+    assert [turn["harness"] for turn in pack.log("budget")] == [
+        "claude",
+        "codex",
+        "codex",
+        "claude",
+    ]
+    assert ([each["to"] for each in pack.log("fallback")], pack.log("wait")) == (
+        ["codex", "claude"],
+        [],
+    )
+    assert "big" not in (packs.out / "codex").read_text()
+    assert "The fallback gemini is left out" in pack.messages
+    assert {"kind": "agent-fallback", "agents": agent["fallback"]} in disclose(
+        pack.load()
+    ).capabilities
+
+
+def test_a_fallback_with_no_login_does_not_end_the_night(make):
+    clock, error = FakeClock(), {"message": "unexpected status 401 Unauthorized"}
+    codex = says({"type": "turn.failed", "error": error})
+    pack = make(limit(clock.start + HOUR), WIN, codex=codex, agent={"fallback": ["codex"]})
+    assert (pack.run(1, clock=clock).best, "codex is not logged in" in pack.messages) == (9, True)
+
+
+def test_a_mistyped_fallback_is_refused(make):
+    with pytest.raises(Refused, match="Did you mean 'codex'"):
+        make(WIN, agent={"fallback": ["codx"]}).run()
+
+
+def test_a_review_and_a_playbooks_task_wait_too(make):
+    approve = f"""echo '{{"veto": false}}' > PLAN_TASK_RESULT.json; {says(result())}"""
+    turns = [WIN, *[OVERLOAD] * 4, approve, *[OVERLOAD] * 4, approve]
+    assert make(*turns, judge={"review": {}}).run(1, clock=FakeClock()).kept == 1
+    playbook = {"type": "playbook", "task": [task("a", "agent", prompt="p")]}
+    assert make(*turns, name="other", workflow=playbook).run(clock=FakeClock()).ok
+
+
+def test_a_night_of_200_turns_loses_no_work_and_no_cost(make, packs):
+    """Each turn adds a line to `work`, and costs a dollar if it is claude's."""
+    start = FakeClock().start
+    troubles = {40: limit(start + 2 * HOUR, 1), 120: limit(start + 7 * HOUR, 1)}
+    troubles |= dict.fromkeys(range(80, 86), says(failure("API Error: 529 Overloaded", 529, 1)))
+    turns = [
+        f"echo claude >> work; {troubles.get(n, f'{LOWER_VALUE}; {says(result(1))}')}"
+        for n in range(200)
+    ]
+    down = says({"type": "turn.failed", "error": {"message": "We are experiencing high demand"}})
+    codex = (
+        f"echo codex >> work; echo >> {packs.out}/c; "
+        f"if [ $(wc -l < {packs.out}/c) -le 10 ]; then {CODEX_WIN}; else {down}; fi"
+    )
+    pack = make(*turns, codex=codex, agent={"fallback": ["codex"]})
+
+    def die_in_the_second_limit(clock):
+        if clock.passed > 5 * HOUR:
+            os._exit(9)
+
+    if not (child := os.fork()):
+        try:
+            pack.run(190, clock=FakeClock(die_in_the_second_limit))
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+    assert pack.log()[-1]["kind"] == "wait"
+    summary = pack.run(None, resume=True, clock=FakeClock())
+    taken = [turn["harness"] for turn in pack.log("budget")]
+    assert (summary.outcome, summary.kept, len(taken) > 200) == ("finished", 190, True)
+    assert (pack.workspace / "work").read_text().split() == taken
+    assert summary.cost_usd == taken.count("claude") == 188
+    pack.assert_at_best()
+
+
+def test_patience_ends_a_run_after_so_many_tries_without_a_keep(packs):
+    turns = [f"echo {n} > value" for n in (50, 9, *range(20, 40))]
+    summary = packs.make(packs.turns(*turns)).run(None, patience=12)
+    assert (summary.outcome, len(summary.rows), summary.best) == ("finished", 1 + 2 + 12, 9)
+
+
+def test_until_ends_a_run_at_a_local_time(packs):
+    clock, pack = FakeClock(), packs.make()
+    clock.now = lambda: clock.start + 600 * (10 - pack.value if pack.workspace.exists() else 0)
+    until = f"{datetime.fromtimestamp(clock.start + 2 * HOUR + 300):%H:%M}"
+    summary = pack.run(None, until=until, clock=clock)
+    assert (summary.outcome, summary.kept, until in summary.reason) == ("budget", 13, True)
+    assert pack.run(None, resume=True, clock=clock).kept == 23
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("07:00", "02 07:00"),
+        ("7am", "02 07:00"),
+        ("11:30 PM", "01 23:30"),
+        ("12am", "02 00:00"),
+        ("22:00", "02 22:00"),
+    ],
+)
+def test_times_of_day(text, expected):
+    moment = next_time_of_day(text, datetime(2026, 3, 1, 22).timestamp())
+    assert f"{datetime.fromtimestamp(moment):%d %H:%M}" == expected
+
+
+@pytest.mark.parametrize("text", ["7", "24:00", "7:60", "13pm", "8h", ""])
+def test_unclear_times_of_day(packs, text):
+    with pytest.raises(Refused, match="--until .* is not a time of day"):
+        packs.make().run(until=text)
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_five_invalid_readings_have_the_best_measured_again(packs, is_broken):
+    down = f"[ ! -e {packs.out}/down ] || {{ echo no route to the database; exit 1; }}"
+    turn = f"echo x > value; touch $$; {f'touch {packs.out}/down' if is_broken else 'true'}"
+    pack = packs.make(turn, f"cat value >> {packs.out}/seen; {down}; {READ_VALUE}")
+    summary = pack.run(7)
+    assert (packs.out / "seen").read_text().split() == [
+        "10",
+        *"xxxxx",
+        "10",
+        *"xx" * (not is_broken),
+    ]
+    assert (summary.ok, "no route to the database" in summary.reason) == (not is_broken, is_broken)
+    pack.assert_at_best()
