@@ -9,7 +9,7 @@ from saggar.engine.record.candidate import Reading
 from saggar.engine.record.progress import Progress
 from saggar.migrate.migration import migrate
 from saggar.migrate.needed import smallest_set
-from saggar.migrate.scan import Scan
+from saggar.pack.scan.commands import Scan
 
 MANIFEST = """\
 # A pack from before editions.
@@ -126,7 +126,7 @@ def test_nothing_is_concluded_from_a_judge_that_fails():
 )
 def test_the_scan(packs, files, reads, unfollowed):
     pack = packs.make(workspace={"inject": list(files)}, files=files).load()
-    scan = Scan(pack).command("sh m.sh", "manifest")
+    scan = Scan.of(pack).command("sh m.sh", "manifest")
     assert (sorted(scan.reads), len(scan.unfollowed)) == (reads.split(), unfollowed)
 
 

@@ -11,10 +11,10 @@ from saggar.engine.record.candidate import Reading
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.progress import Progress
 from saggar.migrate import needed, rewrite
-from saggar.migrate.scan import Scan
 from saggar.pack import editions, host_env
 from saggar.pack.editions import Edition
 from saggar.pack.model import Pack
+from saggar.pack.scan.commands import Scan
 from saggar.pack.scripts import keyed_commands
 from saggar.pack.toml_lines import key_lines, line_of
 from saggar.system import files
@@ -79,7 +79,7 @@ def _target(pack: Pack, to: int | None, write: bool) -> Edition:
 def _scan(pack: Pack, migration: Migration) -> None:
     source = decode_document(pack.files[pack.path.name])
     for table, commands in pack.host_commands.items():
-        scan = Scan(pack)
+        scan = Scan.of(pack)
         for command in commands:
             scan.command(command, _origin(pack, source, table, command))
         given = {*host_env.BASE, *host_env.ENGINE_SET}
@@ -133,6 +133,6 @@ def _to_port(pack: Pack) -> Iterator[str]:
         if task.is_turn and (sources := [name for name in task.depends_on if name not in silent]):
             yield f"{task.name}: its prompt gets the whole output of {', '.join(sources)}"
         elif task.command:
-            reads = Scan(pack).command(task.command, "its command").reads
+            reads = Scan.of(pack).command(task.command, "its command").reads
             for name in sorted(reads.keys() & {"CRUCIBLE_INPUTS", "CRUCIBLE_INPUTS_FILE"}):
                 yield f"{task.name}: {reads[name]} reads {name}"

@@ -6,7 +6,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 
-from saggar.migrate.findings import Embeds, Finding, Opaque, Reads, Runs
+from saggar.pack.scan.findings import Embeds, Finding, Opaque, Reads, Runs
 
 _LOOKUPS = re.compile(r"os\.getenv|os\.environ\.(get|pop|setdefault)")
 _SPAWNS = re.compile(r"os\.(system|popen)|subprocess\.(run|Popen|call|check_\w+|get\w+)")

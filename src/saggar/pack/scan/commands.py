@@ -1,15 +1,16 @@
 """Following a command through the shell and Python that it runs. Nothing is executed."""
 
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from saggar.migrate import scan_python
-from saggar.migrate.findings import Embeds, Finding, Opaque, Reads, Runs
-from saggar.migrate.scan_shell import ShellScan, language_of
 from saggar.pack.document import read_text
 from saggar.pack.model import Pack
+from saggar.pack.scan import python
+from saggar.pack.scan.findings import Embeds, Finding, Opaque, Reads, Runs
+from saggar.pack.scan.shell import ShellScan, language_of
 
 # Programs whose results do not depend on variables that a pack would need to declare.
 _PLAIN = frozenset(
@@ -21,11 +22,18 @@ _PLAIN = frozenset(
 
 @dataclass
 class Scan:
-    pack: Pack
+    copies: Callable[[str], Iterable[Path]]
+    """Where a path of the workspace may be read, the best place first."""
     reads: dict[str, str] = field(default_factory=dict)
     """Each variable, and where it is first read."""
     unfollowed: list[str] = field(default_factory=list)
+    scripts: list[str] = field(default_factory=list)
+    """Those that are run or sourced. What they import is left out."""
     _seen: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, pack: Pack) -> "Scan":
+        return cls(functools.partial(_copies, pack))
 
     def command(self, code: str, origin: str) -> "Scan":
         try:
@@ -35,7 +43,7 @@ class Scan:
         return self
 
     def _code(self, code: str, language: str, shell: ShellScan, place: "_Place") -> None:
-        findings = shell.findings(code) if language == "shell" else scan_python.findings(code)
+        findings = shell.findings(code) if language == "shell" else python.findings(code)
         for finding in findings:
             self._note(finding, shell, place)
 
@@ -61,6 +69,8 @@ class Scan:
                 self.unfollowed.append(f"{place.at(runs.line)}: the program {runs.path}")
         elif name not in self._seen:
             self._seen.add(name)
+            if runs.how != "imports":
+                self.scripts.append(name)
             if runs.how == "executes":
                 shell = ShellScan(set(runs.provided), set(runs.provided))
             self._code(text, language, shell, _Place(name, 1))
@@ -68,20 +78,21 @@ class Scan:
     def _candidates(self, path: str, place: "_Place") -> Iterator[tuple[str, str]]:
         beside = os.path.join(os.path.dirname(place.name), path) if place.offset else path
         for name in map(os.path.normpath, (path, beside)):
-            for file in self._copies(name):
+            for file in self.copies(name):
                 try:
                     yield name, read_text(file)[1]
                 except ValueError:
                     continue
 
-    def _copies(self, name: str) -> Iterator[Path]:
-        """Where a path of the workspace can be read, whether or not that has been set up."""
-        if inject := self.pack.injects.get(name):
-            yield inject.source
-        yield Path(os.path.normpath(self.pack.workspace / name))
-        for component in self.pack.components:
-            if component.source_folder:
-                yield component.source_folder / name.removeprefix(f"{component.place}/")
+
+def _copies(pack: Pack, name: str) -> Iterator[Path]:
+    """Whether or not the workspace has been set up."""
+    if inject := pack.injects.get(name):
+        yield inject.source
+    yield Path(os.path.normpath(pack.workspace / name))
+    for component in pack.components:
+        if component.source_folder:
+            yield component.source_folder / name.removeprefix(f"{component.place}/")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from saggar.migrate.findings import Embeds, Finding, Opaque, Reads, Runs
+from saggar.pack.scan.findings import Embeds, Finding, Opaque, Reads, Runs
 from saggar.system.text import decode
 
 _SHELLS_OWN = re.compile(

@@ -1,0 +1,1 @@
+"""Finding what a command reads and runs, without running it."""
