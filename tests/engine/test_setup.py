@@ -187,3 +187,10 @@ def test_repositories_inside_a_plain_source_are_copied_as_files(packs):
 def test_a_mistyped_home_is_refused(packs):
     with pytest.raises(Refused, match="is not a folder"):
         packs.make(repo={"path": "~no-such-user"}).run()
+
+
+def test_an_uncommitted_file_that_the_pack_brings_is_not_missed(packs):
+    pack = packs.make(workspace={"copy": ["cases"]})
+    write(packs.root / "source", {"measure.sh": "", "cases/one": ""})
+    pack.run()
+    assert "uncommitted" not in pack.messages

@@ -97,7 +97,10 @@ class Contents:
 
     def _warn_of_uncommitted(self, source: Source) -> None:
         own = {(self.pack.folder / name).resolve() for name in (*self.pack.files, "STEER.md")}
-        if left := [path for path in source.uncommitted() if path not in own]:
+        own |= {source.folder / file.target for file in self.component.injects}
+        copied = [source.folder / pattern for pattern in self.component.copied]
+        left = [path for path in source.uncommitted() if path not in own]
+        if left := [path for path in left if not any(map(path.is_relative_to, copied))]:
             self.context.progress.warn(
                 f"The workspace is a clone, so it lacks uncommitted changes to "
                 f"{counted(len(left), 'file')} in {source.folder}, such as "
