@@ -28,6 +28,11 @@ from saggar.system import files
 from saggar.system.errors import Failed
 from saggar.system.jsondata import Json
 
+NOISY = (
+    "The judge is noisy, so a run would keep some changes by luck. "
+    "Add an empty [judge.confirm] table to have each win measured again."
+)
+
 
 @dataclass
 class Findings:
@@ -36,6 +41,8 @@ class Findings:
     selftest: dict[str, list[float]] = field(default_factory=dict)
     spread: dict[str, float] | None = None
     failure: str | None = None
+    longest_seconds: float = 0
+    """That a reading took, with its check_cmd."""
 
     def as_json(self) -> Json:
         return {
@@ -130,6 +137,7 @@ def _try_judge(proofs: Proofs, findings: Findings, runs: int, private: Evidence)
         findings.warnings.append(f"{failure}\nA run skips this reading, by skip_baseline.")
     else:
         findings.reading = median_reading(readings)
+        findings.longest_seconds = max(proofs.judge.durations)
         if runs > 1:
             _note_spread([each.score or 0 for each in readings], table, findings)
         if proofs.pack.has_editable and (doubt := proofs.sees_the_checkout(readings)):
@@ -145,7 +153,4 @@ def _try_judge(proofs: Proofs, findings: Findings, runs: int, private: Evidence)
 def _note_spread(scores: list[float], table: manifest.Judge, findings: Findings) -> None:
     findings.spread = {"min": min(scores), "max": max(scores), "stdev": statistics.stdev(scores)}
     if findings.spread["stdev"] and not table.confirm:
-        findings.warnings.append(
-            "The judge is noisy, so a run would keep some changes by luck. "
-            "Add an empty [judge.confirm] table to have each win measured again."
-        )
+        findings.warnings.append(NOISY)

@@ -1,5 +1,6 @@
 """Taking a measurement."""
 
+import time
 from dataclasses import dataclass, field, replace
 
 from saggar.engine.host.context import Context
@@ -26,6 +27,8 @@ class Judge:
     shell: HostShell
     _units: dict[str, str] = field(default_factory=dict, init=False, compare=False)
     """Those that each metric was first read in, for readings that no archive has a match for."""
+    durations: list[float] = field(default_factory=list, init=False, compare=False)
+    """In seconds, of the readings that `measure_repeatedly` took."""
 
     @classmethod
     def of(cls, pack: Pack, context: Context) -> "Judge":
@@ -93,9 +96,13 @@ class Judge:
     def measure_repeatedly(
         self, what: str, room: Room | NoRoom, commits: Commits, evidence: Evidence, runs: int
     ) -> list[Reading]:
-        readings = [self.measure_untouched(what, room.enter(commits), evidence)]
-        while len(readings) < runs:
-            readings.append(self.measure_untouched(what, room.return_to(commits), evidence))
+        readings = []
+        for number in range(1, runs + 1):
+            checkout = room.enter(commits) if number == 1 else room.return_to(commits)
+            self.shell.context.progress.phase(f"reading {number} of {runs}")
+            began = time.monotonic()
+            readings.append(self.measure_untouched(what, checkout, evidence))
+            self.durations.append(time.monotonic() - began)
         self._require_limits_to_apply(what, readings)
         return readings
 

@@ -35,6 +35,7 @@ class Proofs:
 
     def sees_the_checkout(self, readings: list[Reading]) -> str | None:
         """With the editable files emptied, the reading must fail or change. Returns any doubt."""
+        self.judge.shell.context.progress.phase("with the editable files emptied")
         checkout = self.room.enter(self.commits)
         editable = set(filter(self.pack.may_edit, checkout.tracked(self.commits)))
         editable -= {*checkout.frozen.files, *checkout.frozen.residents}
