@@ -11,7 +11,7 @@ from saggar import __version__
 # The summaries stand here so that `saggar --help` imports no subcommand.
 _SECTIONS = {
     "Start": {
-        "init": ("pack", "Write a pack that runs as it is."),
+        "init": ("init", "Make a pack for your code and its benchmark."),
         "check": ("pack", "Check a pack, and try its judge."),
         "run": ("run", "Run a pack."),
     },

@@ -1,6 +1,5 @@
-"""`saggar init`, `check` and `disclose`."""
+"""`saggar check`, `disclose` and `schema`."""
 
-import shlex
 import statistics
 from pathlib import Path
 
@@ -11,23 +10,8 @@ from saggar.cli.progress import showing_progress
 from saggar.engine.check import check as check_pack
 from saggar.pack import disclosure
 from saggar.pack.model import Pack
-from saggar.pack.scaffold import write_starter
 from saggar.pack.schema import json_schema
 from saggar.report.wording import score
-
-
-@click.command(epilog=options.example("saggar init my-pack"))
-@click.argument("folder", metavar="[DIR]", type=options.PATH, default=".")
-@options.as_json
-def init(folder: Path, as_json: bool) -> None:
-    """Write a pack that runs as it is, in DIR. Nothing is overwritten."""
-    written = write_starter(folder)
-    if as_json:
-        output.json({"written": [str(path) for path in written]})
-        return
-    where = "" if folder == Path() else f" {shlex.quote(str(folder))}"
-    output.say(f"Wrote {', '.join(map(str, written))}.")
-    output.say(f"Try it with `saggar check{where}`, then `saggar run{where}`.")
 
 
 @click.command(epilog=options.example("saggar disclose my-pack --json"))

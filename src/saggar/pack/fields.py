@@ -72,7 +72,7 @@ def inner_path(value: str) -> str:
     return f"{path}/" if value.endswith("/") else str(path)
 
 
-def _is_pattern(value: str) -> str:
+def check_pattern(value: str) -> str:
     if value.lstrip("!").startswith(("./", "../")) or re.search(r"\\(\w|$)", value):
         raise ValueError(
             f'{value!r} can match nothing. Write it as in .gitignore, such as "/src/" or "*.c".'
@@ -91,7 +91,7 @@ def _seconds(value: object) -> object:
 Text = Annotated[str, AfterValidator(_has_text)]
 Name = Annotated[str, AfterValidator(_is_component)]
 InnerPath = Annotated[str, AfterValidator(inner_path)]
-Pattern = Annotated[str, AfterValidator(_is_pattern)]
+Pattern = Annotated[str, AfterValidator(check_pattern)]
 Duration = Annotated[
     float, Field(gt=0), BeforeValidator(_seconds, json_schema_input_type=str | float)
 ]

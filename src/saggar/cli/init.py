@@ -1,0 +1,177 @@
+"""`saggar init`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from saggar.cli import options, output
+from saggar.cli.progress import showing_progress
+from saggar.onboard.draft import Draft
+from saggar.onboard.recipe import Recipe, draft_pack
+from saggar.onboard.trial import READINGS, Trial, try_pack
+from saggar.onboard.writer import require_room, write_pack
+from saggar.pack.scaffold import write_starter
+from saggar.system.text import listed
+
+_COARSE = 0.1
+_NEEDS = {
+    "metric": ("direction", "to say whether lower or higher is better"),
+    "direction": ("metric", "to name the score. Without both, it is the benchmark's wall time"),
+    "metric_file": ("metric", "to name the score in that file"),
+}
+
+
+@click.command(
+    context_settings={"allow_extra_args": True},
+    epilog=options.example(
+        "saggar init speedup --repo ../parser --edit src --test 'make test' --bench ./bench.sh",
+        "saggar init my-pack",
+    ),
+)
+@click.argument("folder", metavar="[DIR]", type=options.PATH, default=".")
+@click.option("--repo", metavar="PATH|URL", help="The code. By default this folder, if in git.")
+@click.option(
+    "--edit",
+    multiple=True,
+    metavar="PATTERN",
+    help="What the agent may change. Repeatable. By default all but the tests and the benchmark.",
+)
+@click.option("--prepare", metavar="CMD", help="Installs dependencies, once in each checkout.")
+@click.option("--test", metavar="CMD", help="Builds and tests. It must exit 0, and is not timed.")
+@click.option("--bench", metavar="CMD", help="The benchmark. By default its time is the score.")
+@click.option("--metric", metavar="NAME", help="The score's name or JSON path in its output.")
+@click.option(
+    "--direction",
+    type=click.Choice(["lower", "higher"], case_sensitive=False),
+    help="Which values of the metric are better.",
+)
+@click.option("--metric-file", metavar="FILE", help="Read the metric from this file instead.")
+@click.option("--goal", metavar="TEXT", help="What the agent is to achieve.")
+@click.option("--agent", metavar="NAME", help="The agent CLI. claude by default.")
+@click.option("--agent-cmd", metavar="CMD", help="A command that takes the turns instead.")
+@click.option("--no-check", is_flag=True, help="Write the pack, and run none of its commands.")
+@options.as_json
+@click.pass_context
+def init(context: click.Context, /, folder: Path, as_json: bool, **flags: Any) -> int:
+    """Make a pack in DIR for your code and its benchmark, and check it. Nothing is overwritten.
+
+    With no flags, write a sample pack that runs as it is.
+    """
+    given = {name: value for name, value in flags.items() if value not in (None, (), False)}
+    _require_no_strays(folder, context.args, given)
+    if not given:
+        return _starter(folder, as_json)
+    _require_sense(given)
+    no_check = flags.pop("no_check")
+    agent = {name: flags.pop(name) for name in ("goal", "agent", "agent_cmd")}
+    require_room(folder, [])
+    draft = draft_pack(Recipe(**flags), folder, agent["agent_cmd"])
+    return _finish(draft, folder, write_pack(draft, folder, **agent), no_check, as_json)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _require_no_strays(folder: Path, strays: list[str], given: dict[str, Any]) -> None:
+    if "edit" in given and folder.is_file():
+        strays = [str(folder), *strays]
+    if strays:
+        advice = "Put quotes around a command of several words"
+        if "edit" in given:
+            advice += ", and around a pattern, as in --edit 'src/*.py', or the shell expands it"
+            advice += ". Give --edit once for each path"
+        raise click.UsageError(f"No flag takes {listed(strays)}. {advice}.")
+
+
+def _require_sense(given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        text = "".join(value) if isinstance(value, str | tuple) else name
+        if not text.strip():
+            raise click.UsageError(f"{_flag(name)} is empty. Give it a value, or leave it out.")
+        if text.encode(errors="replace").decode() != text:
+            raise click.UsageError(f"{_flag(name)} is not UTF-8 text, which a manifest must be.")
+    if "bench" not in given:
+        raise click.UsageError(
+            f"{_flag(next(iter(given)))} needs --bench, the command that measures the code."
+        )
+    for name, (other, why) in _NEEDS.items():
+        if name in given and other not in given:
+            raise click.UsageError(f"{_flag(name)} needs {_flag(other)}, {why}.")
+    if "agent" in given and "agent_cmd" in given:
+        raise click.UsageError("--agent and --agent-cmd both say who takes the turns. Give one.")
+
+
+def _command(verb: str, folder: Path) -> str:
+    return f"saggar {verb}" + ("" if folder == Path() else f" {shlex.quote(str(folder))}")
+
+
+def _starter(folder: Path, as_json: bool) -> int:
+    written = write_starter(folder)
+    if as_json:
+        output.json({"written": [str(path) for path in written]})
+    else:
+        output.say(f"Wrote {', '.join(map(str, written))}.")
+        output.say(f"Try it with `{_command('check', folder)}`, then `{_command('run', folder)}`.")
+    return 0
+
+
+def _finish(draft: Draft, folder: Path, written: list[Path], no_check: bool, as_json: bool) -> int:
+    for line in [f"Wrote {', '.join(map(str, written))}.", *draft.notes]:
+        output.say(line, stderr=as_json)
+    for warning in draft.warnings:
+        output.warn(warning)
+    trial = None
+    if not no_check:
+        with showing_progress() as progress:
+            trial = try_pack(folder, progress)
+        _show(trial, written[0], as_json)
+    failed = bool(trial and trial.findings.failure)
+    checking = f"{_command('check', folder)} --runs {READINGS}"
+    following = _command("run", folder) if trial and not failed else checking
+    if as_json:
+        output.json(
+            {
+                "written": [str(path) for path in written],
+                "notes": draft.notes,
+                "warnings": draft.warnings,
+                "check": trial and trial.findings.as_json(),
+                "smallest_gain": trial and trial.smallest_gain,
+                "next": following,
+            }
+        )
+    else:
+        output.say("Next: ", (following, "bold"))
+    return int(failed)
+
+
+def _show(trial: Trial, manifest: Path, as_json: bool) -> None:
+    findings, judge = trial.findings, trial.pack.manifest.judge
+    for warning in findings.warnings:
+        output.warn(warning)
+    if findings.failure:
+        output.error(findings.failure)
+        output.note(
+            f"The pack is written, so mend it in {manifest}. Its commands run in a fresh copy of "
+            "the code: [workspace].prepare_cmd installs what they need, and [workspace].copy "
+            "brings ignored files."
+        )
+    if findings.failure or not (judge and findings.reading and findings.spread):
+        return
+    score, gain = findings.reading.score or 0, trial.smallest_gain
+    lines = [f"Measured {judge.objective} = {score:.6g}; {judge.direction} is better."]
+    if gain:
+        low, high = findings.spread["min"], findings.spread["max"]
+        size = f"{float(f'{gain / abs(score) * 100:.2g}'):g}%" if score else f"{gain:.2g}"
+        lines += [
+            f"{READINGS} readings ran from {low:.6g} to {high:.6g}, so [judge.confirm] measures "
+            f"each win again. It can see a gain of about {size}."
+        ]
+        if gain > _COARSE * abs(score):
+            lines += ["To see smaller gains, quieten the machine, or raise [judge.confirm].runs."]
+    else:
+        lines += [f"All {READINGS} readings agreed, so any gain can be seen."]
+    for line in lines:
+        output.say(line, stderr=as_json)

@@ -1,0 +1,17 @@
+"""A pack that is yet to be written."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Draft:
+    tables: dict[str, dict[str, Any]]
+    """The manifest's, as plain values. A key that holds None or [] is left out."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """By path in the pack. One that starts with `#!` is made executable."""
+    notes: list[str] = field(default_factory=list)
+    """What was decided for the user."""
+    warnings: list[str] = field(default_factory=list)
+    executable: set[str] = field(default_factory=set)
+    """Further files to make executable."""
