@@ -40,7 +40,7 @@ def test_every_help_has_an_example_that_parses():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_commands_manifests_and_links_are_real(page):
     text = page.read_text()
-    scripts = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "")
     for line in re.findall(r"(?m)^saggar .+", scripts) + re.findall(r"`(saggar [a-z][^`]+)`", text):
         assert_known(line)
     for block in re.findall(r"```toml\n(?!version)(.*?)```", text, re.DOTALL):
