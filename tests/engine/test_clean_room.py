@@ -116,6 +116,12 @@ def test_the_workspace_is_prepared_again_only_when_it_must_be(packs):
     assert (pack.workspace / "second").exists()
 
 
+def test_a_plain_folders_virtual_environment_is_not_copied_for_prepare_cmd(packs):
+    write(packs.root / "plain", {"value": "10", ".venv/pyvenv.cfg": ""})
+    pack = packs.make(repo={"path": "../plain"}, workspace={"prepare_cmd": "mkdir .venv"})
+    assert pack.run().best == 9
+
+
 def test_a_failed_preparation_is_explained_and_leaves_nothing(packs):
     pack = packs.make(workspace={"prepare_cmd": "touch half; echo no such package; false"})
     summary = pack.run()
@@ -365,7 +371,7 @@ def test_a_selftest_must_pass_by_more_than_the_spread(packs):
         assert (done.returncode, "noise alone" in done.stderr) == (code, bool(code))
 
 
-def test_a_rehearsals_copy_does_not_reuse_what_was_prepared_elsewhere(packs):
+def test_a_workspace_that_has_moved_is_prepared_again(packs):
     pack = packs.make(workspace={"prepare_cmd": "[ ! -e env ] && pwd > env"})
     pack.run()
     os.rename(pack.folder, packs.root / "moved")

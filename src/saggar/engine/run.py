@@ -207,4 +207,14 @@ def _rehearsal_space(
     if pack.manifest.world.commands:
         progress.warn("The [world] hooks are not scripted: they run for real.")
     with throwaway_workspace(pack, folder.path, progress) as (context, checkout, _):
-        yield replace(pack, workspace=checkout.folder), StateFolder(context.scratch / "state")
+        # The scripted model writes a file of its own, which must reach the judge.
+        table = pack.manifest.workspace.model_copy(update={"editable": None})
+        yield (
+            replace(
+                pack,
+                workspace=checkout.folder,
+                manifest=pack.manifest.model_copy(update={"workspace": table}),
+                components=tuple(replace(each, editable=None) for each in pack.components),
+            ),
+            StateFolder(context.scratch / "state"),
+        )

@@ -20,12 +20,13 @@ from saggar.pack.document import read_text
 from saggar.pack.model import STEER_NAME, Pack
 from saggar.pack.task import Task
 from saggar.system import files
-from saggar.system.text import decode
+from saggar.system.text import decode, ends
 
 SIZE = 32 * 1024
 _LEAST_FOR_LESSONS = 8 * 1024
 _RECENT_ROWS = 10
 _DIFF_SHOWN = 3000
+_PATTERNS_SHOWN = 2000
 _PLACEHOLDER = re.compile(r"\{\{(GOAL|STATUS|STEER|BEST|FAILURES|NOTES|KEEPS|DISCARDS)\}\}")
 _SUMMARY = re.compile(r"^[\s>*_`#-]*CHANGE[*_`]*:[*_`]*\s*(.*?\w.*?)[*_\s]*$", re.MULTILINE)
 _ASK_FOR_SUMMARY = (
@@ -130,7 +131,7 @@ class Prompter:
         if editable := self.pack.manifest.workspace.editable:
             lines.append(
                 "Change only paths that match these .gitignore patterns; other changes are "
-                f"undone: {' '.join(editable[:50])}"
+                f"undone: {ends(' '.join(editable), _PATTERNS_SHOWN)}"
             )
         if judge.has_room:
             lines.append(

@@ -101,7 +101,10 @@ class Setup:
         if folder is None or not folder.is_dir():
             return None
         held_out = [file.source for file in self.pack.holdout_injects]
-        return Source.at(folder, self.context.environ, [*self._run_folders, *held_out])
+        # A copied virtual environment's pip would install into the original.
+        found = folder.glob("*/pyvenv.cfg") if self.component.prepare_cmd else ()
+        without = [*self._run_folders, *held_out, *(path.parent for path in found)]
+        return Source.at(folder, self.context.environ, without)
 
     @property
     def _run_folders(self) -> list[Path]:
