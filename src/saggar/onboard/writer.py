@@ -126,4 +126,8 @@ def _value(value: object) -> str:
     if isinstance(value, dict):
         pairs = (f"{tomlkit.key(key).as_string()} = {_value(each)}" for key, each in value.items())
         return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, str) and "\n" in value:
+        # Each line keeps the escapes of a one-line string, so no text can end this one early.
+        lines = "\n".join(_value(line)[1:-1] for line in value.split("\n"))
+        return f'"""\n{lines}"""'
     return tomlkit.item(value).as_string()
