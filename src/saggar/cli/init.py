@@ -9,6 +9,7 @@ import click
 from saggar.cli import options, output
 from saggar.cli.progress import showing_progress
 from saggar.onboard.draft import Draft
+from saggar.onboard.imports import import_task
 from saggar.onboard.recipe import Recipe, draft_pack
 from saggar.onboard.trial import READINGS, Trial, try_pack
 from saggar.onboard.writer import require_room, write_pack
@@ -21,12 +22,14 @@ _NEEDS = {
     "direction": ("metric", "to name the score. Without both, it is the benchmark's wall time"),
     "metric_file": ("metric", "to name the score in that file"),
 }
+_GIVEN_BY_A_TASK = ("repo", "edit", "test", "bench", "metric_file")
 
 
 @click.command(
     context_settings={"allow_extra_args": True},
     epilog=options.example(
         "saggar init speedup --repo ../parser --edit src --test 'make test' --bench ./bench.sh",
+        "saggar init my-pack --from ../my-task",
         "saggar init my-pack",
     ),
 )
@@ -48,6 +51,12 @@ _NEEDS = {
     help="Which values of the metric are better.",
 )
 @click.option("--metric-file", metavar="FILE", help="Read the metric from this file instead.")
+@click.option(
+    "--from",
+    "task",
+    metavar="FOLDER",
+    help="Import a task for OpenEvolve, ShinkaEvolve or pi-autoresearch instead.",
+)
 @click.option("--goal", metavar="TEXT", help="What the agent is to achieve.")
 @click.option("--agent", metavar="NAME", help="The agent CLI. claude by default.")
 @click.option("--agent-cmd", metavar="CMD", help="A command that takes the turns instead.")
@@ -67,12 +76,16 @@ def init(context: click.Context, /, folder: Path, as_json: bool, **flags: Any) -
     no_check = flags.pop("no_check")
     agent = {name: flags.pop(name) for name in ("goal", "agent", "agent_cmd")}
     require_room(folder, [])
-    draft = draft_pack(Recipe(**flags), folder, agent["agent_cmd"])
+    if task := flags.pop("task"):
+        asked = {name: flags[name] for name in ("prepare", "metric", "direction")}
+        draft = import_task(Path(task).expanduser(), folder, goal=agent.pop("goal"), **asked)
+    else:
+        draft = draft_pack(Recipe(**flags), folder, agent["agent_cmd"])
     return _finish(draft, folder, write_pack(draft, folder, **agent), no_check, as_json)
 
 
 def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    return "--from" if name == "task" else f"--{name.replace('_', '-')}"
 
 
 def _require_no_strays(folder: Path, strays: list[str], given: dict[str, Any]) -> None:
@@ -93,6 +106,14 @@ def _require_sense(given: dict[str, Any]) -> None:
             raise click.UsageError(f"{_flag(name)} is empty. Give it a value, or leave it out.")
         if text.encode(errors="replace").decode() != text:
             raise click.UsageError(f"{_flag(name)} is not UTF-8 text, which a manifest must be.")
+    if "agent" in given and "agent_cmd" in given:
+        raise click.UsageError("--agent and --agent-cmd both say who takes the turns. Give one.")
+    if "task" in given:
+        if clash := [_flag(name) for name in _GIVEN_BY_A_TASK if name in given]:
+            raise click.UsageError(
+                f"--from takes the code and its judge from the task. Leave out {listed(clash)}."
+            )
+        return
     if "bench" not in given:
         raise click.UsageError(
             f"{_flag(next(iter(given)))} needs --bench, the command that measures the code."
@@ -100,8 +121,6 @@ def _require_sense(given: dict[str, Any]) -> None:
     for name, (other, why) in _NEEDS.items():
         if name in given and other not in given:
             raise click.UsageError(f"{_flag(name)} needs {_flag(other)}, {why}.")
-    if "agent" in given and "agent_cmd" in given:
-        raise click.UsageError("--agent and --agent-cmd both say who takes the turns. Give one.")
 
 
 def _command(verb: str, folder: Path) -> str:
@@ -119,7 +138,7 @@ def _starter(folder: Path, as_json: bool) -> int:
 
 
 def _finish(draft: Draft, folder: Path, written: list[Path], no_check: bool, as_json: bool) -> int:
-    for line in [f"Wrote {', '.join(map(str, written))}.", *draft.notes]:
+    for line in [f"Wrote {listed([str(path) for path in written])}.", *draft.notes]:
         output.say(line, stderr=as_json)
     for warning in draft.warnings:
         output.warn(warning)

@@ -1,1 +1,1 @@
-"""Making a pack from a repository."""
+"""Making a pack from a repository, or from another tool's task."""

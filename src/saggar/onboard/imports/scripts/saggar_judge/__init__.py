@@ -1,0 +1,1 @@
+"""Turns what a task's own evaluator says into a reading."""
