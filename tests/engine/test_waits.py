@@ -1,5 +1,6 @@
 """Limits and outages, with scripts in place of the CLIs and a clock that only sleeping moves."""
 
+import itertools
 import json
 import os
 import time
@@ -99,7 +100,7 @@ def test_an_outage_is_backed_off_from_seconds_to_a_quarter_hour(make):
     pack = make(*[OVERLOAD] * 11, WIN, OVERLOAD, WIN)
     assert pack.run(2, clock=clock).best == 8
     moments = [0, *waited_until(pack, clock)]
-    pauses = [later - earlier for earlier, later in zip(moments, moments[1:], strict=False)]
+    pauses = [later - earlier for earlier, later in itertools.pairwise(moments)]
     assert pauses == [2, 4, 8, 16, 32, 64, 128, 256, 512, 900, 900, 2]
 
 
@@ -265,7 +266,7 @@ def test_times_of_day(text, expected):
 
 @pytest.mark.parametrize("text", ["7", "24:00", "7:60", "13pm", "8h", ""])
 def test_unclear_times_of_day(packs, text):
-    with pytest.raises(Refused, match="--until .* is not a time of day"):
+    with pytest.raises(Refused, match=r"--until .* is not a time of day"):
         packs.make().run(until=text)
 
 
