@@ -69,6 +69,16 @@ def test_a_lost_conversation_begins_again(with_claude, packs):
     assert "A new one begins" in pack.messages
 
 
+@pytest.mark.parametrize(
+    ("error", "resumed"), [("Prompt is too long", False), ("API Error: 529 Overloaded", True)]
+)
+def test_only_an_overflow_drops_the_conversation(with_claude, packs, error, resumed):
+    good = f'echo "$*" > {packs.out}/args; {LOWER_VALUE}; {result()}'
+    turns = packs.turns(good, result(is_error=True, result=error), good)
+    assert with_claude(turns, workflow=in_session()).run(2).best == 8
+    assert ("--resume" in (packs.out / "args").read_text()) == resumed
+
+
 def test_a_rejected_command_line_stops_the_run_at_once(with_claude):
     pack = with_claude("echo \"error: unknown option '--verbose'\" >&2; exit 1")
     summary = pack.run(5)

@@ -65,6 +65,12 @@ class Report:
     """Why the turn failed, in the CLI's words."""
     complete: bool = False
     """The CLI has given its result, so saggar need not wait for it to exit."""
+    pending: set[str] = field(default_factory=set)
+    """Work that the CLI has announced and not finished. saggar waits for it, result or not."""
+    retrying: str | None = None
+    """Set at each error that the CLI says it will retry by itself. saggar clears it."""
+    resets_at: float | None = None
+    """When a limit lifts, in epoch seconds, where the CLI says so outside its error."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +120,8 @@ class Adapter:
     """Reads one line of stdout that is a JSON object."""
     narrate: Callable[[Json], Iterable[Line]] | None = None
     """Tells a person what one such object holds. Bookkeeping gives no lines."""
+    hear_stderr: Callable[[str, Report], None] | None = None
+    """Reads one line of stderr."""
     conclude: Callable[[Exit, Report], None] | None = None
     """Reads the rest, once the CLI has ended."""
     stage: Callable[[str], Stage] | None = None

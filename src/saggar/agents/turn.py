@@ -1,32 +1,29 @@
 """One turn of an agent CLI. A run, a rehearsal and the canary all take theirs here."""
 
-import contextlib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from saggar.agents.adapter import Adapter, Exit, Report, Request
+from saggar.agents.adapter import Adapter, Exit, Line, Request
+from saggar.agents.causes import Cause, cause_of
+from saggar.agents.listener import Listener
+from saggar.agents.resets import reset_time, zone_named
 from saggar.system import files, process
 from saggar.system.errors import Refused
-from saggar.system.jsondata import is_number, parse_object
+from saggar.system.jsondata import is_number
 from saggar.system.text import decode, last_lines
 from saggar.system.watch import Watch
 
-Outcome = Literal["done", "auth", "rate-limit", "transport", "rejected", "timeout", "crash"]
+Outcome = Cause | Literal["done", "rejected", "crash"]
 
 _REJECTED = re.compile(
     r"(unknown|unrecognized|unexpected|no such|invalid) (option|argument|flag|(sub)?command|value)"
     r"|flag provided but not defined|argument '.*' is invalid|invalid choice",
     re.IGNORECASE,
 )
-_CAUSES: dict[Outcome, str] = {
-    "auth": r"\b40[13]\b|unauthori[sz]ed|authenticat|api.?key|log(ged)? ?in\b|sign in|auth method",
-    "rate-limit": r"\b429\b|rate.?limit|quota|usage limit|too many requests",
-    "transport": r"\b5(0[0234]|29)\b|overloaded|connect|network|ENOTFOUND|EAI_AGAIN|fetch failed",
-    "timeout": r"time.?out|timed out",
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +52,8 @@ class Turn:
     """The agent's answer, or the cause of its failure."""
     usage: Usage = Usage()
     conversation: str | None = None
+    resets_at: float | None = None
+    """When a rate limit lifts, in epoch seconds, where the CLI said. It may have just passed."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,16 @@ class Agent:
     prefix: Sequence[str] = ()
     descriptors: Sequence[int] = ()
     watch: Watch | None = None
+    retry_patience: float = 120.0
+    """How long the CLI may retry by itself: enough for a limit by the minute to lift."""
 
-    def take_turn(self, request: Request, taps: Sequence[process.Tap] = ()) -> Turn:
+    def take_turn(
+        self,
+        request: Request,
+        taps: Sequence[process.Tap] = (),
+        on_line: Callable[[Line], None] | None = None,
+    ) -> Turn:
+        """`on_line` hears the transcript as it happens, and a streamed line each time it grows."""
         launch = self.adapter.launch(request)
         limit, size = self.adapter.prompt_limit, len(request.prompt.encode())
         if limit and size > limit:
@@ -81,7 +88,7 @@ class Agent:
         request.notes.mkdir(parents=True, exist_ok=True)
         for name, text in launch.files.items():
             files.write_atomically(request.notes / name, text.encode(), sync=False)
-        listener = _Listener(self.adapter)
+        listener = Listener(self.adapter, self.retry_patience, on_line)
         try:
             done = process.run(
                 [*self.prefix, str(self.executable), *launch.args],
@@ -92,6 +99,8 @@ class Agent:
                 stdin=launch.stdin.encode(),
                 cap=8 * process.MIB,
                 on_stdout=listener.read,
+                on_stderr=listener.read_stderr,
+                until=listener.has_heard_enough,
                 taps=taps,
                 watch=self.watch,
                 descriptors=self.descriptors,
@@ -104,45 +113,42 @@ class Agent:
         if self.adapter.conclude:
             ending = Exit(request=request, code=done.code, stdout=stdout, stderr=stderr)
             self.adapter.conclude(ending, listener.report)
-        return listener.verdict(done, last_lines(stderr, 500) or last_lines(stdout, 500))
-
-
-@dataclass
-class _Listener:
-    adapter: Adapter
-    report: Report = field(default_factory=Report)
-    heard_any: bool = False
-
-    def read(self, lines: bytes) -> bool:
-        if self.adapter.hear:
-            for line in re.findall(rb"(?m)^\{.*", lines):
-                # An event of a new shape is passed over; a turn left without a result then fails.
-                with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-                    self.adapter.hear(parse_object(line), self.report)
-                    self.heard_any = True
-        return self.report.complete
-
-    def verdict(self, done: process.Finished, said: str) -> Turn:
-        """Exit codes lie, so what the CLI said decides."""
-        report = self.report
+        report = listener.report
         counts = (report.input_tokens, report.output_tokens, report.cost_usd)
         tokens_in, tokens_out, cost = (n if is_number(n) and n >= 0 else None for n in counts)
-        usage = Usage(_whole(tokens_in), _whole(tokens_out), cost)
-        conversation = report.conversation if isinstance(report.conversation, str) else None
+        return replace(
+            self._verdict(listener, done, last_lines(stderr, 500) or last_lines(stdout, 500)),
+            usage=Usage(_whole(tokens_in), _whole(tokens_out), cost),
+            conversation=report.conversation if isinstance(report.conversation, str) else None,
+        )
+
+    def _verdict(self, listener: Listener, done: process.Finished, said: str) -> Turn:
+        """Exit codes lie, so what the CLI said decides."""
+        report, binary = listener.report, self.adapter.binary
         if report.complete and not report.error:
-            return Turn("done", str(report.text or ""), usage, conversation)
-        if done.timed_out and not report.error:
-            return Turn("timeout", f"{self.adapter.binary} timed out", usage, conversation)
+            return Turn("done", str(report.text or ""))
+        if done.code is None and not report.error:
+            failure = self._failure(listener.retried or "", report.resets_at)
+            return Turn("timeout", f"{binary} timed out") if failure.outcome == "crash" else failure
         complaints = [line.strip() for line in said.splitlines() if _REJECTED.search(line)]
-        if complaints and not self.heard_any:
+        if complaints and not listener.heard_any:
             return Turn("rejected", complaints[0])
-        if done.code and not self.heard_any and re.search("^Options:$", said, re.MULTILINE):
+        if done.code and not listener.heard_any and re.search("^Options:$", said, re.MULTILINE):
             return Turn("rejected", "it printed its help")
-        text = str(report.error or "") or last_lines(said, 8)
-        causes = (cause for cause, signs in _CAUSES.items() if re.search(signs, text, re.I))
-        if not report.error:
-            text = f"{self.adapter.binary} {done.ending} without a result.\n{text}".strip()
-        return Turn(next(causes, "crash"), text[:4000], usage, conversation)
+        if report.error:
+            return self._failure(str(report.error), report.resets_at)
+        # Once a CLI is at work, its last words may be a tool's or the agent's.
+        is_own = not listener.heard_any and (self.adapter.hear or done.stderr.strip())
+        failure = self._failure(last_lines(said, 8) if is_own else "", None)
+        text = f"{binary} {done.ending} without a result.\n{last_lines(said, 8)}"
+        return replace(failure, text=text.strip()[:4000])
+
+    def _failure(self, error: str, resets_at: float | None) -> Turn:
+        error = error[:4000]
+        if not is_number(resets_at):
+            resets_at = reset_time(error, time.time(), zone_named(self.env.get("TZ")))
+        cause = cause_of(error, resets=resets_at is not None)
+        return Turn(cause or "crash", error, resets_at=resets_at if cause == "rate-limit" else None)
 
 
 def _whole(number: float | None) -> int | None:

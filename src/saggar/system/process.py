@@ -66,12 +66,14 @@ def run(
     watch: Watch | None = None,
     keep_services: bool = False,
     descriptors: Sequence[int] = (),
+    until: Callable[[], bool] = lambda: False,
 ) -> Finished:
     """Run a command, then stop all that it started. Raises OSError if it cannot start.
 
     The last `cap` bytes of each stream are kept, and a reader gets at most that much of a line.
     The command times out after `timeout` seconds, or after `silence` seconds without output.
     With `keep_services`, what a successful command leaves in the background goes on running.
+    It is also stopped once `until`, which is asked many times a second, is true.
     `taps` is empty, or has one for stdout and one for stderr.
     """
     out_tap, err_tap = taps or (None, None)
@@ -95,14 +97,14 @@ def run(
         code = None
         try:
             with watch.listing(child.pid) if watch else contextlib.nullcontext():
-                code = _attend(child, streams, stdin, timeout, silence)
+                code = _attend(child, streams, stdin, timeout, silence, until)
         finally:
             spare = keep_services and code == 0
             _clean_up(child, streams, spare=spare)
         if spare and watch:
             watch.disown()
     out, err = (stream.finish() for stream in streams)
-    satisfied = any(stream.satisfied for stream in streams)
+    satisfied = any(stream.satisfied for stream in streams) or until()
     return Finished(code, out, err, timed_out=code is None and not satisfied)
 
 
@@ -177,6 +179,7 @@ def _attend(
     stdin: bytes,
     timeout: float | None,
     silence: float | None,
+    until: Callable[[], bool],
 ) -> int | None:
     heard = time.monotonic()
     deadline = heard + (timeout or float("inf"))
@@ -193,6 +196,8 @@ def _attend(
             if not pipes:
                 break
             deadline = min(deadline, now + _LATE_OUTPUT)
+        elif until():
+            break
         elif any(stream.satisfied for stream in streams):
             deadline = min(deadline, now + _TIME_TO_EXIT)
         if not pipes and not unsent:

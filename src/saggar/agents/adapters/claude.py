@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import time
 from collections.abc import Iterator
 
 from saggar.agents.adapter import (
@@ -18,9 +19,12 @@ from saggar.agents.adapter import (
     pick,
     total,
 )
+from saggar.agents.causes import cause_of
 from saggar.system.jsondata import Json
 
 INPUT_KINDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_LONGEST_BACKOFF = 120
+"""In seconds. A longer delay before a retry is the server's word, and not claude's guess."""
 
 
 def _launch(request: Request) -> Launch:
@@ -40,15 +44,41 @@ def _launch(request: Request) -> Launch:
 
 def hear(event: Json, report: Report) -> None:
     report.conversation = event.get("session_id") or report.conversation
-    if event["type"] == "result":
-        report.complete = True
-        report.text = event.get("result") or ""
-        report.input_tokens = total(*(pick(event, "usage", kind) for kind in INPUT_KINDS))
-        report.output_tokens = pick(event, "usage", "output_tokens")
-        report.cost_usd = event.get("total_cost_usd")
-        # A refused login still has the subtype "success".
-        if event.get("is_error"):
-            report.error = _failure(event)
+    match event:
+        case {"type": "result"}:
+            _hear_result(event, report)
+        case {"type": "rate_limit_event", "rate_limit_info": limit}:
+            # On extra usage the plan's limit is reached, and the turn goes on.
+            holds = limit["status"] == "rejected" and not limit.get("isUsingOverage")
+            report.resets_at = limit.get("resetsAt") if holds else None
+        case {"type": "system", "subtype": "api_retry", "error_status": status}:
+            report.retrying = f"API Error: {status or 'Connection error.'} {event.get('error')}"
+            if status == 429 and (delay := event["retry_delay_ms"] / 1000) > _LONGEST_BACKOFF:
+                report.resets_at = report.resets_at or time.time() + delay
+        case {"type": "system", "subtype": "init"}:
+            # It begins again for each background task that ends after its result.
+            report.complete = False
+        case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
+            report.pending = {task["task_id"] for task in tasks}
+        case {"type": "system", "subtype": "task_started", "task_id": task}:
+            report.pending.add(task)
+        case {"type": "system", "subtype": "task_notification", "task_id": task}:
+            report.pending.discard(task)
+
+
+def _hear_result(event: Json, report: Report) -> None:
+    report.complete = True
+    report.text = event.get("result") or ""
+    inputs = (pick(event, "usage", kind) for kind in INPUT_KINDS)
+    report.input_tokens = total(report.input_tokens, *inputs)
+    report.output_tokens = total(report.output_tokens, pick(event, "usage", "output_tokens"))
+    report.cost_usd = event.get("total_cost_usd")
+    # A refused login still has the subtype "success".
+    report.error = _failure(event) if event.get("is_error") else None
+    status = event.get("api_error_status")
+    # Its wording for a limit varies with the plan and the release.
+    if report.error and status and not cause_of(report.error):
+        report.error += f" (status {status})"
 
 
 def _failure(result: Json) -> str:

@@ -49,6 +49,8 @@ def _hear(event: Json, report: Report) -> None:
             report.complete = True
             report.input_tokens = pick(event, "usage", "input_tokens")
             report.output_tokens = pick(event, "usage", "output_tokens")
+        case "error" if event["message"].startswith("Reconnecting"):
+            report.retrying = event["message"]
         case "turn.failed":
             report.complete = True
             report.error = pick(event, "error", "message") or "the turn failed"

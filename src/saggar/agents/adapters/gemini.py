@@ -1,6 +1,7 @@
 """Google's Gemini CLI."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from saggar.agents.adapter import (
@@ -48,6 +49,11 @@ def _hear(event: Json, report: Report) -> None:
                 report.error = pick(event, "error", "message") or "the turn failed"
 
 
+def _hear_stderr(line: str, report: Report) -> None:
+    if re.match(r"Attempt \d+ failed.*Retrying", line):
+        report.retrying = line
+
+
 def _narrate(event: Json) -> Iterator[Line]:
     match event:
         case {"type": "message", "role": "assistant", "content": str(text)}:
@@ -80,6 +86,7 @@ ADAPTER = Adapter(
     launch=_launch,
     hear=_hear,
     narrate=_narrate,
+    hear_stderr=_hear_stderr,
     stage=_stage,
     write_file=lambda path, text: ToolCall("write_file", {"file_path": str(path), "content": text}),
     conversations=True,

@@ -1,12 +1,14 @@
 """Kimi Code, from npm. PyPI's kimi-cli is a stub that runs an installer when given no arguments."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 from saggar.agents.adapter import (
     ARGUMENT_LIMIT,
     DUMMY_KEY,
     Adapter,
+    Exit,
     Launch,
     Line,
     Report,
@@ -52,6 +54,12 @@ def _narrate(event: Json) -> Iterator[Line]:
             yield did(call["function"]["name"], arguments)
 
 
+def _conclude(ending: Exit, report: Report) -> None:
+    failures = re.findall(r"(?m)^error: failed to run prompt: (.*)", ending.stderr)
+    if ending.code and failures:
+        report.error = failures[-1]
+
+
 def _stage(url: str) -> Stage:
     env = {
         "KIMI_MODEL_NAME": "scripted",
@@ -73,6 +81,7 @@ ADAPTER = Adapter(
     prompt_limit=ARGUMENT_LIMIT,
     hear=_hear,
     narrate=_narrate,
+    conclude=_conclude,
     stage=_stage,
     write_file=lambda path, text: ToolCall("Write", {"path": str(path), "content": text}),
     conversations=True,

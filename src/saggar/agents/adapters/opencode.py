@@ -39,6 +39,9 @@ def _hear(event: Json, report: Report) -> None:
     report.conversation = event.get("sessionID") or report.conversation
     part = event.get("part") or {}
     match event["type"]:
+        case "text" if pick(part, "metadata", "compaction_continue"):
+            # The step that just stopped only summarised the conversation, and the work goes on.
+            report.complete = False
         case "text":
             report.text = part["text"]
         case "step_start":
@@ -54,6 +57,8 @@ def _hear(event: Json, report: Report) -> None:
             report.cost_usd = total(report.cost_usd, part.get("cost") or None)
             # There is no final event; the last step is the one that asks for no tool.
             report.complete = part.get("reason") == "stop"
+            # It mends an overflow by itself.
+            report.error = None if report.complete else report.error
         case "error":
             report.error = _failure(event["error"])
 

@@ -1,11 +1,13 @@
 """Pydantic AI's clai. It has no tools and no JSON output, so it is handed an agent with both."""
 
+import re
 from collections.abc import Iterator
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
     PROVIDER_VARIABLES,
     Adapter,
+    Exit,
     Launch,
     Line,
     Report,
@@ -90,6 +92,12 @@ def _narrate(event: Json) -> Iterator[Line]:
             yield Line("said", answer)
 
 
+def _conclude(ending: Exit, report: Report) -> None:
+    failures = re.findall(r"(?m)^pydantic_ai\.exceptions\.(.*)", ending.stderr)
+    if ending.code and failures:
+        report.error = failures[-1]
+
+
 ADAPTER = Adapter(
     name="pydantic_ai",
     binary="clai",
@@ -99,6 +107,7 @@ ADAPTER = Adapter(
     launch=_launch,
     hear=_hear,
     narrate=_narrate,
+    conclude=_conclude,
     stage=lambda url: Stage(env={"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": DUMMY_KEY}),
     write_file=lambda path, text: ToolCall("write_file", {"path": str(path), "content": text}),
     reports=("tokens",),

@@ -1,8 +1,10 @@
 """What the scripted model says."""
 
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from saggar.agents.adapter import ToolCall
 
@@ -18,6 +20,28 @@ class Step:
     """Words of the turn's prompt, which JSON does not escape."""
     action: Reply
     answer: str
+    further: Sequence[ToolCall] = ()
+    """More tool calls before the answer, one to a response."""
+
+
+@dataclass
+class Fault:
+    """A stretch of requests that the model turns down, as its vendor would."""
+
+    kind: Literal["rate-limit", "transport", "no-credit", "auth", "overflow"]
+    """The outcome that it should give. "transport" is an overload."""
+    resets_at: float | None = None
+    """The time at which a limit says that it lifts, and does."""
+    after: int = 0
+    """It begins once the model has made this many tool calls."""
+    requests: int | None = None
+    """It ends after this many."""
+    until: float | None = None
+    refused: int = field(default=0, init=False)
+
+    def holds(self, calls: int, now: float) -> bool:
+        lifted = any(end is not None and now >= end for end in (self.until, self.resets_at))
+        return calls >= self.after and self.refused != self.requests and not lifted
 
 
 @dataclass
@@ -28,8 +52,18 @@ class Script:
     status: int = 200
     """Any other makes every request fail."""
     requests: list[str] = field(default_factory=list)
-    _acted: set[str] = field(default_factory=set)
+    faults: Sequence[Fault] = ()
+    _calls: Counter[str] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def fault(self, now: float) -> Fault | None:
+        """The one that turns down a request made now."""
+        with self._lock:
+            for fault in self.faults:
+                if fault.holds(self._calls.total(), now):
+                    fault.refused += 1
+                    return fault
+            return None
 
     def reply(self, request: str, tools: Sequence[str]) -> Reply:
         with self._lock:
@@ -39,7 +73,8 @@ class Script:
                 return "ok"
             if isinstance(step.action, str):
                 return f"{step.action}\n{step.answer}"
-            if step.cue in self._acted or step.action.name not in tools:
+            left = [step.action, *step.further][self._calls[step.cue] :]
+            if not left or left[0].name not in tools:
                 return step.answer
-            self._acted.add(step.cue)
-            return step.action
+            self._calls[step.cue] += 1
+            return left[0]

@@ -4,13 +4,14 @@ import contextlib
 import json
 import socket
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from saggar.agents.model_server import dialects
+from saggar.agents.model_server import dialects, refusals
 from saggar.agents.model_server.script import Script
 from saggar.system import offline
 from saggar.system.jsondata import Json
@@ -60,14 +61,18 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
-        self._fail(HTTPStatus.NOT_FOUND)
+        self._refuse(refusals.plain(HTTPStatus.NOT_FOUND))
 
     def do_POST(self) -> None:
         body, script = self._body(), self.server.script
         path = urlsplit(self.path).path
         render = dialects.for_path(path)
         if render is None or script.status != HTTPStatus.OK:
-            self._fail(HTTPStatus(script.status) if render else HTTPStatus.NOT_FOUND)
+            status = HTTPStatus(script.status) if render else HTTPStatus.NOT_FOUND
+            self._refuse(refusals.plain(status))
+            return
+        if fault := script.fault(now := time.time()):
+            self._refuse(refusals.for_path(path, fault, now))
             return
         request = json.loads(body)
         reply = script.reply(body.decode(), dialects.tool_names(request))
@@ -89,18 +94,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return b"".join(chunks)
 
-    def _fail(self, status: HTTPStatus) -> None:
-        kind = "authentication_error" if status == HTTPStatus.UNAUTHORIZED else "api_error"
-        error = {
-            "type": kind,
-            "code": status.value,
-            "message": status.phrase,
-            "status": status.name,
-        }
-        self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
+    def _refuse(self, refusal: refusals.Refusal) -> None:
+        status, body, headers = refusal
+        if status == HTTPStatus.OK:
+            self._send(status, "text/event-stream", _event(body))
+        else:
+            self._send(status, "application/json", json.dumps(body), headers)
 
-    def _send(self, status: HTTPStatus, content_type: str, text: str) -> None:
+    def _send(
+        self, status: int, content_type: str, text: str, headers: Mapping[str, str] | None = None
+    ) -> None:
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()

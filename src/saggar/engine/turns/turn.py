@@ -169,6 +169,9 @@ class Turns:
         return replace(agent, prefix=[*agent.prefix, *prefix], watch=None)
 
     def _carried_over(self, turn: Turn, earlier: Mapping[str, Any]) -> Json:
+        if turn.outcome == "overflow":
+            self.context.progress.warn("The conversation grew too long. A new one begins.")
+            return {}
         if earlier and turn.outcome == "crash" and not turn.conversation:
             self.context.progress.warn("The conversation could not be continued. A new one begins.")
             return {}
