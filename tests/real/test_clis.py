@@ -27,7 +27,7 @@ def pinned(name):
     return target_of(f"{name}@{PINS[name]}")
 
 
-def take_turn(target, scratch, cue, *, status=200, padding="", **request):
+def take_turn(target, scratch, cue, *, status=200, padding="", earlier=None, **request):
     folder = scratch / "work"
     folder.mkdir(exist_ok=True)
     step = rehearsal.step(target.adapter, cue, folder / f"{cue}.txt", "text\n", f"did {cue}")
@@ -35,7 +35,8 @@ def take_turn(target, scratch, cue, *, status=200, padding="", **request):
     agent = Agent(target.adapter, target.executable, {}, timeout=120)
     with rehearsal.staged(agent, script, scratch) as (staged, model):
         request = {"folder": folder, "notes": scratch / "notes", "model": model} | request
-        return staged.take_turn(Request(prompt=f"{padding}Do {cue}.", **request)), script
+        asked = Request(prompt=f"{padding}Do {cue}.", **request)
+        return staged.take_turn(asked, earlier=earlier), script
 
 
 def test_every_installable_adapter_is_pinned():
@@ -59,14 +60,15 @@ def test_a_second_turn_continues_and_is_counted_once(name, tmp_path):
     target = pinned(name)
     effort = target.adapter.efforts[0] if target.adapter.efforts and name != "droid" else None
     first, _ = take_turn(target, tmp_path, "first-cue", effort=effort)
-    second, script = take_turn(target, tmp_path, "second-cue", conversation=first.conversation)
+    second, script = take_turn(
+        target, tmp_path, "second-cue", conversation=first.conversation, earlier=first.ledger
+    )
     assert "did second-cue" in second.text
     assert (tmp_path / "work/second-cue.txt").read_text() == "text\n"
     assert any("did first-cue" in request for request in script.requests)
     if target.adapter.reports:
-        share = second.usage.since(first.usage, target.adapter.cumulative)
-        assert share == first.usage
-        assert share.input_tokens == INPUT_TOKENS * (1 if name == "aider" else 2)
+        assert second.usage == first.usage
+        assert second.usage.input_tokens == INPUT_TOKENS * (1 if name == "aider" else 2)
 
 
 @pytest.mark.parametrize("name", NAMES)

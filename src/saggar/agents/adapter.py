@@ -41,6 +41,8 @@ class Request:
     """The id of the conversation to continue."""
     confined: bool = False
     """The turn runs in saggar's sandbox, where a CLI's own may not start."""
+    max_cost: float | None = None
+    """The dollars that this turn may spend, for a CLI that has a cap of its own."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,24 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     """To write under `Request.notes` first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokens:
+    """Those of one response of a model."""
+
+    model: str | None = None
+    input: int = 0
+    """The cached ones included."""
+    output: int = 0
+    """Reasoning included."""
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def __post_init__(self) -> None:
+        counts = (self.input, self.output, self.cache_read, self.cache_write)
+        if any(type(n) is not int or n < 0 for n in counts) or type(self.model or "") is not str:
+            raise ValueError(f"{self} needs whole counts and a model's name")
 
 
 @dataclass(kw_only=True)
@@ -71,6 +91,15 @@ class Report:
     """Set at each error that the CLI says it will retry by itself. saggar clears it."""
     resets_at: float | None = None
     """When a limit lifts, in epoch seconds, where the CLI says so outside its error."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """Both are part of `input_tokens`."""
+    model: str | None = None
+    """The one that the CLI says it uses."""
+    responses: dict[str, Tokens] = field(default_factory=dict)
+    """This turn's so far, by any id, subagents' included. With them `--max-cost` holds mid-turn."""
+    capped: bool = False
+    """The CLI stopped itself at `Request.max_cost`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +151,10 @@ class Adapter:
     """Tells a person what one such object holds. Bookkeeping gives no lines."""
     hear_stderr: Callable[[str, Report], None] | None = None
     """Reads one line of stderr."""
+    journals: Callable[[Mapping[str, str], str], Iterable[Path]] | None = None
+    """Given its variables and a conversation's id: the JSON Lines files that the CLI adds to."""
+    hear_journal: Callable[[Json, Report], None] | None = None
+    """Reads one record of those whose `timestamp` lies in this turn."""
     conclude: Callable[[Exit, Report], None] | None = None
     """Reads the rest, once the CLI has ended."""
     stage: Callable[[str], Stage] | None = None
@@ -135,6 +168,10 @@ class Adapter:
     reports: Sequence[Literal["tokens", "cost"]] = ()
     cumulative: Sequence[Literal["tokens", "cost"]] = ()
     """Those of `reports` that count a continued conversation from its start."""
+    names_model: bool = False
+    """It says which model it used, so that its tokens can be priced without --model."""
+    model_aliases: Sequence[str] = ()
+    """Values of --model that leave the choice to the CLI."""
     login_files: Sequence[str] = ()
     """Where the CLI keeps its login and settings, from the home folder."""
     login_variables: Sequence[str] = ()
@@ -144,6 +181,11 @@ class Adapter:
 def option(flag: str, value: str | None) -> list[str]:
     """The flag and its value, or nothing where there is no value."""
     return [flag, value] if value else []
+
+
+def home(env: Mapping[str, str], *names: str) -> Path:
+    """A path in the home folder that a CLI with these variables has."""
+    return Path(env.get("HOME") or Path.home(), *names)
 
 
 def pick(event: Any, *path: str) -> Any:

@@ -80,8 +80,8 @@ def derive(adapter: Adapter) -> Contract:
 
 def _every_request(adapter: Adapter) -> Iterator[Request]:
     conversations = (None, "ID") if adapter.conversations else (None,)
-    for model, effort, conversation, confined in itertools.product(
-        (None, "MODEL"), (None, *adapter.efforts), conversations, (False, True)
+    for model, effort, conversation, confined, max_cost in itertools.product(
+        (None, "MODEL"), (None, *adapter.efforts), conversations, (False, True), (None, 1.0)
     ):
         yield Request(
             prompt="PROMPT",
@@ -91,6 +91,7 @@ def _every_request(adapter: Adapter) -> Iterator[Request]:
             effort=effort,
             conversation=conversation,
             confined=confined,
+            max_cost=max_cost,
         )
 
 

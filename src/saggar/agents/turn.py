@@ -3,21 +3,22 @@
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from saggar.agents.adapter import Adapter, Exit, Line, Request
+from saggar.agents.adapter import Adapter, Exit, Line, Report, Request
 from saggar.agents.causes import Cause, cause_of
 from saggar.agents.listener import Listener
 from saggar.agents.resets import reset_time, zone_named
+from saggar.agents.usage import Charge, Ledger, Usage, charge
 from saggar.system import files, process
 from saggar.system.errors import Refused
 from saggar.system.jsondata import is_number
 from saggar.system.text import decode, last_lines
 from saggar.system.watch import Watch
 
-Outcome = Cause | Literal["done", "rejected", "crash"]
+Outcome = Cause | Literal["done", "rejected", "crash", "budget", "stopped"]
 
 _REJECTED = re.compile(
     r"(unknown|unrecognized|unexpected|no such|invalid) (option|argument|flag|(sub)?command|value)"
@@ -27,33 +28,19 @@ _REJECTED = re.compile(
 
 
 @dataclass(frozen=True)
-class Usage:
-    """None is unknown, which is never the same as zero."""
-
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost_usd: float | None = None
-
-    def since(self, earlier: "Usage", cumulative: Sequence[str]) -> "Usage":
-        """One turn's share of counts that run from the start of a conversation."""
-        share = asdict(self)
-        for name, before in asdict(earlier).items():
-            runs_on = ("cost" if name == "cost_usd" else "tokens") in cumulative
-            # A total that fell has started again.
-            if runs_on and before and share[name] is not None and share[name] >= before:
-                share[name] = round(share[name] - before, 10)
-        return Usage(**share)
-
-
-@dataclass(frozen=True)
 class Turn:
     outcome: Outcome
     text: str = ""
     """The agent's answer, or the cause of its failure."""
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
+    """This turn's own, even in a conversation."""
     conversation: str | None = None
     resets_at: float | None = None
     """When a rate limit lifts, in epoch seconds, where the CLI said. It may have just passed."""
+    estimated: bool = False
+    """The cost comes from list prices, and not from the CLI."""
+    ledger: Ledger = field(default_factory=Ledger)
+    """For the conversation's next turn."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +63,13 @@ class Agent:
         request: Request,
         taps: Sequence[process.Tap] = (),
         on_line: Callable[[Line], None] | None = None,
+        on_interrupt: Callable[[Turn], object] | None = None,
+        earlier: Ledger | None = None,
     ) -> Turn:
-        """`on_line` hears the transcript as it happens, and a streamed line each time it grows."""
+        """`on_line` hears the transcript as it happens, and a streamed line each time it grows.
+
+        `on_interrupt` gets the turn so far, before a Ctrl-C goes on its way.
+        """
         launch = self.adapter.launch(request)
         limit, size = self.adapter.prompt_limit, len(request.prompt.encode())
         if limit and size > limit:
@@ -88,12 +80,27 @@ class Agent:
         request.notes.mkdir(parents=True, exist_ok=True)
         for name, text in launch.files.items():
             files.write_atomically(request.notes / name, text.encode(), sync=False)
-        listener = Listener(self.adapter, self.retry_patience, on_line)
+
+        def bill(report: Report) -> Charge:
+            return charge(report, request.model, self.adapter.cumulative, earlier or Ledger())
+
+        def is_spent(report: Report) -> bool:
+            cost = None if request.max_cost is None else bill(report).usage.cost_usd
+            return cost is not None and cost >= (request.max_cost or 0)
+
+        def billed(turn: Turn) -> Turn:
+            listener.read_journals()
+            due, name = bill(listener.report), listener.report.conversation
+            turn = replace(turn, conversation=name if isinstance(name, str) else None)
+            return replace(turn, usage=due.usage, estimated=due.estimated, ledger=due.ledger)
+
+        env = {**self.env, **launch.env, "PWD": str(request.folder)}
+        listener = Listener(self.adapter, env, self.retry_patience, is_spent, on_line)
         try:
             done = process.run(
                 [*self.prefix, str(self.executable), *launch.args],
                 cwd=request.folder,
-                env={**self.env, **launch.env, "PWD": str(request.folder)},
+                env=env,
                 timeout=self.timeout,
                 silence=self.idle_timeout,
                 stdin=launch.stdin.encode(),
@@ -105,6 +112,10 @@ class Agent:
                 watch=self.watch,
                 descriptors=self.descriptors,
             )
+        except KeyboardInterrupt:
+            if on_interrupt:
+                on_interrupt(billed(Turn("stopped")))
+            raise
         except OSError as error:
             if error.filename != str(self.executable):
                 raise
@@ -113,18 +124,15 @@ class Agent:
         if self.adapter.conclude:
             ending = Exit(request=request, code=done.code, stdout=stdout, stderr=stderr)
             self.adapter.conclude(ending, listener.report)
-        report = listener.report
-        counts = (report.input_tokens, report.output_tokens, report.cost_usd)
-        tokens_in, tokens_out, cost = (n if is_number(n) and n >= 0 else None for n in counts)
-        return replace(
-            self._verdict(listener, done, last_lines(stderr, 500) or last_lines(stdout, 500)),
-            usage=Usage(_whole(tokens_in), _whole(tokens_out), cost),
-            conversation=report.conversation if isinstance(report.conversation, str) else None,
-        )
+        said = last_lines(stderr, 500) or last_lines(stdout, 500)
+        return billed(self._verdict(listener, done, said))
 
     def _verdict(self, listener: Listener, done: process.Finished, said: str) -> Turn:
         """Exit codes lie, so what the CLI said decides."""
         report, binary = listener.report, self.adapter.binary
+        is_cut = not report.complete or (report.pending and done.code is None)
+        if report.capped or (listener.spent_at and is_cut and not report.error):
+            return Turn("budget", str(report.error or f"{binary} was stopped at its cap"))
         if report.complete and not report.error:
             return Turn("done", str(report.text or ""))
         if done.code is None and not report.error:
@@ -149,7 +157,3 @@ class Agent:
             resets_at = reset_time(error, time.time(), zone_named(self.env.get("TZ")))
         cause = cause_of(error, resets=resets_at is not None)
         return Turn(cause or "crash", error, resets_at=resets_at if cause == "rate-limit" else None)
-
-
-def _whole(number: float | None) -> int | None:
-    return None if number is None else int(number)

@@ -104,7 +104,7 @@ def _show(found: Status, as_json: bool) -> None:
     if now and now.activity:
         output.say(f"  {now.activity}")
     facts = [
-        wording.spend(state.cost_usd, state.unpriced_turns),
+        wording.spend(state.cost_usd, state.unpriced_turns, state.cost_estimated),
         format_duration(int(found.elapsed)),
     ]
     if archive.candidates:

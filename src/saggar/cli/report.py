@@ -40,7 +40,10 @@ def _show(history: History) -> None:
         output.say(*task_parts(task))
     reason = state.end and state.end.reason
     output.say((f"{history.outcome.capitalize()}{f': {reason}' if reason else '.'}", "bold"))
-    facts = [wording.spend(state.cost_usd, state.unpriced_turns), format_duration(state.elapsed)]
+    facts = [
+        wording.spend(state.cost_usd, state.unpriced_turns, state.cost_estimated),
+        format_duration(state.elapsed),
+    ]
     if archive.candidates:
         scores = archive.best.score, archive.baseline.score
         facts.insert(0, wording.tally(len(archive.keeps), len(archive.candidates) - 1, *scores))

@@ -40,7 +40,7 @@ _OPTIONS = [
         help=f"How many changes to try in all. {Limits.iterations} by default, unless --until or "
         "--patience ends the run.",
     ),
-    click.option("--max-cost", type=float, metavar="USD", help="Start no turn once this is spent."),
+    click.option("--max-cost", type=float, metavar="USD", help="Stop once this is spent."),
     click.option(
         "--max-time",
         callback=options.duration,
@@ -156,7 +156,7 @@ def _show(summary: Summary, as_json: bool) -> None:
     if summary.rows:
         output.say(
             f"{tally(summary.kept, len(summary.rows) - 1, summary.best, summary.baseline)}; "
-            f"{spend(summary.cost_usd, summary.unpriced_turns)}."
+            f"{spend(summary.cost_usd, summary.unpriced_turns, summary.cost_estimated)}."
         )
     elif summary.tasks:
         output.say(f"The work is in {summary.workspace}.")

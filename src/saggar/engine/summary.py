@@ -24,6 +24,7 @@ class Summary:
     scripted: bool = False
     suspect: list[Label] = field(default_factory=list)
     """The keeps that look too good to be true."""
+    cost_estimated: bool = False
 
     @classmethod
     def of(cls, state: RunState, workspace: Path, bring_home: list[str]) -> "Summary":
@@ -35,6 +36,7 @@ class Summary:
             best=state.archive.best.score,
             kept=len(state.archive.keeps),
             cost_usd=state.cost_usd,
+            cost_estimated=state.cost_estimated,
             unpriced_turns=state.unpriced_turns,
             workspace=workspace,
             rows=[each.as_row() for each in state.archive.candidates],

@@ -41,7 +41,7 @@ def _perform(parcel: Parcel, scratch: Path, evidence: Path, answer: Answer) -> N
     agent_env, environ = parcel.agents.agent.env, parcel.environ | own
     with open_context(scratch, answer, agent_env, parcel.confinement, environ) as context:
         log = RunLog(context.scratch / "log", context.mask, answer)
-        log.state.limits = parcel.limits
+        log.state.limits, log.state.spent_usd = parcel.limits, parcel.spent_usd
         admissions = Admissions(parcel.agents, answer, parcel.preflight)
         admissions.admit_all()
         unpack(parcel.folder, copy := context.scratch / "workspace")

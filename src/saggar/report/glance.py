@@ -23,7 +23,7 @@ def headline(state: RunState, phase: str, elapsed: float) -> str:
             f"iteration {number}" if total is None else f"iteration {min(number, total)}/{total}",
             phase,
             against_baseline(archive.best.score, archive.baseline.score),
-            spend(state.cost_usd, state.unpriced_turns),
+            spend(state.cost_usd, state.unpriced_turns, state.cost_estimated),
         ]
     return " | ".join([*parts, format_duration(int(elapsed))])
 

@@ -56,6 +56,7 @@ class History:
             "kept": len(state.archive.keeps),
             "suspect": [each.label for each in state.archive.keeps if each.suspect],
             "cost_usd": state.cost_usd,
+            "cost_estimated": state.cost_estimated,
             "unpriced_turns": state.unpriced_turns,
             "elapsed": state.elapsed,
             "agents": state.admissions,

@@ -50,7 +50,7 @@ class Status:
         shared = ("name", "outcome", "reason", "baseline", "best", "kept", "suspect", "cost_usd")
         return {
             "state": self.state,
-            **{key: run[key] for key in (*shared, "unpriced_turns")},
+            **{key: run[key] for key in (*shared, "cost_estimated", "unpriced_turns")},
             **(asdict(self.doing) if self.doing else dict.fromkeys(asdict(Doing()))),
             "wait": state.waiting.as_json() if self.doing and state.waiting else None,
             "iteration": state.archive.iteration,

@@ -39,10 +39,10 @@ def tally(kept: int, tried: int, best: float | None, baseline: float | None) -> 
     return f"Kept {kept} of {counted(tried, 'change')}; {against_baseline(best, baseline)}"
 
 
-def spend(cost_usd: float | None, unpriced_turns: int) -> str:
+def spend(cost_usd: float | None, unpriced_turns: int, estimated: bool = False) -> str:
     if cost_usd is None:
         return "cost unknown"
-    return f"{'at least ' if unpriced_turns else ''}${cost_usd:.2f}"
+    return f"{'at least ' if unpriced_turns else ''}{'about ' if estimated else ''}${cost_usd:.2f}"
 
 
 def agent(admission: Json) -> str:

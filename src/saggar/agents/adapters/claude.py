@@ -1,7 +1,8 @@
 """Claude Code."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
@@ -12,9 +13,11 @@ from saggar.agents.adapter import (
     Report,
     Request,
     Stage,
+    Tokens,
     ToolCall,
     did,
     got,
+    home,
     option,
     pick,
     total,
@@ -22,12 +25,14 @@ from saggar.agents.adapter import (
 from saggar.agents.causes import cause_of
 from saggar.system.jsondata import Json
 
-INPUT_KINDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+CACHE_KINDS = ("cache_read_input_tokens", "cache_creation_input_tokens")
+INPUT_KINDS = ("input_tokens", *CACHE_KINDS)
 _LONGEST_BACKOFF = 120
 """In seconds. A longer delay before a retry is the server's word, and not claude's guess."""
 
 
 def _launch(request: Request) -> Launch:
+    cap = None if request.max_cost is None else f"{max(request.max_cost, 1e-9):.9f}"
     return Launch(
         [
             *("-p", "--output-format", "stream-json", "--verbose"),
@@ -35,6 +40,7 @@ def _launch(request: Request) -> Launch:
             *("--permission-mode=acceptEdits", "--allowedTools=Bash"),
             *option("--model", request.model),
             *option("--effort", request.effort),
+            *option("--max-budget-usd", cap),
             *option("--resume", request.conversation),
         ],
         stdin=request.prompt,
@@ -47,6 +53,8 @@ def hear(event: Json, report: Report) -> None:
     match event:
         case {"type": "result"}:
             _hear_result(event, report)
+        case {"type": "assistant"}:
+            _hear_response(event, report)
         case {"type": "rate_limit_event", "rate_limit_info": limit}:
             # On extra usage the plan's limit is reached, and the turn goes on.
             holds = limit["status"] == "rejected" and not limit.get("isUsingOverage")
@@ -57,7 +65,7 @@ def hear(event: Json, report: Report) -> None:
                 report.resets_at = report.resets_at or time.time() + delay
         case {"type": "system", "subtype": "init"}:
             # It begins again for each background task that ends after its result.
-            report.complete = False
+            report.complete, report.model = False, event.get("model")
         case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
             report.pending = {task["task_id"] for task in tasks}
         case {"type": "system", "subtype": "task_started", "task_id": task}:
@@ -66,13 +74,42 @@ def hear(event: Json, report: Report) -> None:
             report.pending.discard(task)
 
 
+def _hear_response(event: Json, report: Report) -> None:
+    """A response comes once for each of its blocks, and only the journal has its whole output."""
+    if event["type"] != "assistant" or not (usage := pick(event, "message", "usage")):
+        return
+    message = event["message"]
+    read, written = (usage.get(kind) or 0 for kind in CACHE_KINDS)
+    tokens = Tokens(
+        model=message.get("model"),
+        input=usage["input_tokens"] + read + written,
+        output=max(usage["output_tokens"], report.responses.get(message["id"], Tokens()).output),
+        cache_read=read,
+        cache_write=written,
+    )
+    # Its own complaints come as responses of no tokens.
+    if tokens.input or tokens.output:
+        report.responses[message["id"]] = tokens
+
+
+def _journals(env: Mapping[str, str], conversation: str) -> Iterator[Path]:
+    projects = Path(env.get("CLAUDE_CONFIG_DIR") or home(env, ".claude"), "projects")
+    for path in projects.glob(f"*/{conversation}.jsonl"):
+        yield path
+        yield from path.with_suffix("").glob("subagents/**/*.jsonl")
+
+
 def _hear_result(event: Json, report: Report) -> None:
     report.complete = True
     report.text = event.get("result") or ""
     inputs = (pick(event, "usage", kind) for kind in INPUT_KINDS)
     report.input_tokens = total(report.input_tokens, *inputs)
     report.output_tokens = total(report.output_tokens, pick(event, "usage", "output_tokens"))
+    read, written = (pick(event, "usage", kind) for kind in CACHE_KINDS)
+    report.cache_read_tokens = total(report.cache_read_tokens, read)
+    report.cache_write_tokens = total(report.cache_write_tokens, written)
     report.cost_usd = event.get("total_cost_usd")
+    report.capped = event.get("subtype") == "error_max_budget_usd"
     # A refused login still has the subtype "success".
     report.error = _failure(event) if event.get("is_error") else None
     status = event.get("api_error_status")
@@ -120,6 +157,8 @@ ADAPTER = Adapter(
     launch=_launch,
     hear=hear,
     narrate=narrate,
+    journals=_journals,
+    hear_journal=_hear_response,
     stage=_stage,
     write_file=lambda path, text: ToolCall("Write", {"file_path": str(path), "content": text}),
     conversations=True,

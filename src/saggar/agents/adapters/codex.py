@@ -1,7 +1,7 @@
 """OpenAI's Codex CLI."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from saggar.agents.adapter import (
@@ -13,9 +13,11 @@ from saggar.agents.adapter import (
     Request,
     Stage,
     Subcommand,
+    Tokens,
     ToolCall,
     did,
     got,
+    home,
     option,
     pick,
 )
@@ -49,11 +51,34 @@ def _hear(event: Json, report: Report) -> None:
             report.complete = True
             report.input_tokens = pick(event, "usage", "input_tokens")
             report.output_tokens = pick(event, "usage", "output_tokens")
+            report.cache_read_tokens = pick(event, "usage", "cached_input_tokens")
+            report.cache_write_tokens = pick(event, "usage", "cache_write_input_tokens")
         case "error" if event["message"].startswith("Reconnecting"):
             report.retrying = event["message"]
         case "turn.failed":
             report.complete = True
             report.error = pick(event, "error", "message") or "the turn failed"
+
+
+def _journals(env: Mapping[str, str], conversation: str) -> set[Path]:
+    """Its events hold no model, and tokens only at the end of a turn that succeeds."""
+    days = sorted(Path(env.get("CODEX_HOME") or home(env, ".codex"), "sessions").glob("*/*/*"))
+    own = {path for day in days for path in day.glob(f"*-{conversation}.jsonl")}
+    # Each subagent begins a file of its own.
+    return own | {path for day in days[-2:] for path in day.glob("*.jsonl")}
+
+
+def _hear_journal(record: Json, report: Report) -> None:
+    payload = record["payload"]
+    if record["type"] == "token_usage_record" and payload["session_id"] == report.conversation:
+        usage = payload["usage"]
+        report.responses[payload["response_id"]] = Tokens(
+            model=payload.get("model"),
+            input=usage["input_tokens"],
+            output=usage["output_tokens"],
+            cache_read=usage.get("cached_input_tokens") or 0,
+            cache_write=usage.get("cache_write_input_tokens") or 0,
+        )
 
 
 def _narrate(event: Json) -> Iterator[Line]:
@@ -111,12 +136,15 @@ ADAPTER = Adapter(
     prompt_limit=1 << 20,
     hear=_hear,
     narrate=_narrate,
+    journals=_journals,
+    hear_journal=_hear_journal,
     stage=_stage,
     write_file=_write_file,
     conversations=True,
     efforts=("low", "medium", "high", "xhigh"),
     reports=("tokens",),
     cumulative=("tokens",),
+    names_model=True,
     login_files=(".codex",),
     login_variables=("OPENAI_", "CODEX_"),
 )

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
@@ -67,9 +68,15 @@ def _narrate(event: Json) -> Iterator[Line]:
 
 def _conclude(ending: Exit, report: Report) -> None:
     with contextlib.suppress(OSError, ValueError, LookupError):
-        models = json.loads((ending.request.notes / _USAGE).read_bytes())["modelMetrics"].values()
-        report.input_tokens = total(*(pick(model, "usage", "inputTokens") for model in models))
-        report.output_tokens = total(*(pick(model, "usage", "outputTokens") for model in models))
+        models = json.loads((ending.request.notes / _USAGE).read_bytes())["modelMetrics"]
+
+        def count(kind: str) -> Any:
+            return total(*(pick(model, "usage", kind) for model in models.values()))
+
+        report.input_tokens, report.output_tokens = count("inputTokens"), count("outputTokens")
+        report.cache_read_tokens = count("cacheReadTokens")
+        report.cache_write_tokens = count("cacheWriteTokens")
+        report.model = max(models, key=lambda name: models[name]["usage"]["inputTokens"])
 
 
 def _stage(url: str) -> Stage:
@@ -100,6 +107,8 @@ ADAPTER = Adapter(
     efforts=EVERY_EFFORT,
     reports=("tokens",),
     cumulative=("tokens",),
+    names_model=True,
+    model_aliases=("auto",),
     login_files=(".copilot",),
     login_variables=("COPILOT_", "GH_TOKEN", "GITHUB_TOKEN"),
 )

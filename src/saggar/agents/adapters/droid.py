@@ -19,7 +19,7 @@ from saggar.agents.adapter import (
     pick,
     total,
 )
-from saggar.agents.adapters.claude import INPUT_KINDS
+from saggar.agents.adapters.claude import CACHE_KINDS, INPUT_KINDS
 from saggar.system.jsondata import Json
 
 
@@ -41,11 +41,15 @@ def _hear(event: Json, report: Report) -> None:
     # Unlike `-o json`, whose every failure reads "Exec failed", the stream gives the cause.
     if event["type"] == "error":
         report.error = report.error or event["message"]
+    elif event["type"] == "system":
+        report.model = event.get("model") or report.model
     elif event["type"] == "completion":
         report.complete, report.error = True, None
         report.text, report.conversation = event["finalText"], event.get("session_id")
         report.input_tokens = total(*(pick(event, "usage", kind) for kind in INPUT_KINDS))
         report.output_tokens = pick(event, "usage", "output_tokens")
+        cached = (pick(event, "usage", kind) for kind in CACHE_KINDS)
+        report.cache_read_tokens, report.cache_write_tokens = cached
 
 
 def _narrate(event: Json) -> Iterator[Line]:
@@ -88,6 +92,7 @@ ADAPTER = Adapter(
     conversations=True,
     efforts=("low", "medium", "high"),
     reports=("tokens",),
+    names_model=True,
     login_files=(".factory",),
     login_variables=("FACTORY_",),
 )

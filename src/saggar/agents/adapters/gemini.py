@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from saggar.agents.adapter import (
     DUMMY_KEY,
@@ -13,9 +14,11 @@ from saggar.agents.adapter import (
     Report,
     Request,
     Stage,
+    Tokens,
     ToolCall,
     did,
     got,
+    home,
     option,
     pick,
 )
@@ -36,17 +39,44 @@ def _launch(request: Request) -> Launch:
 def _hear(event: Json, report: Report) -> None:
     match event["type"]:
         case "init":
-            report.conversation = event["session_id"]
+            report.conversation, report.model = event["session_id"], event.get("model")
         case "tool_use":
             report.text = ""
         case "message" if event["role"] == "assistant":
             report.text += event["content"]
         case "result":
             report.complete = True
-            report.input_tokens = pick(event, "stats", "input_tokens")
-            report.output_tokens = pick(event, "stats", "output_tokens")
             if event.get("status") != "success":
                 report.error = pick(event, "error", "message") or "the turn failed"
+            _hear_stats(event["stats"], report)
+
+
+def _hear_stats(stats: Json, report: Report) -> None:
+    report.input_tokens, report.output_tokens = stats["input_tokens"], stats["output_tokens"]
+    report.cache_read_tokens = stats.get("cached")
+    # Thoughts are billed as output, and only the total holds them.
+    report.output_tokens = max(
+        stats["output_tokens"], stats["total_tokens"] - stats["input_tokens"]
+    )
+    if models := stats.get("models"):
+        report.model = max(models, key=lambda name: models[name]["total_tokens"])
+
+
+def _journals(env: Mapping[str, str], conversation: str) -> Iterator[Path]:
+    """Its events hold tokens only at the end of a turn."""
+    projects = Path(env.get("GEMINI_CLI_HOME") or home(env), ".gemini/tmp")
+    yield from projects.glob(f"*/chats/session-*-{conversation[:8]}.jsonl")
+    yield from projects.glob(f"*/chats/{conversation}/*.jsonl")
+
+
+def _hear_journal(record: Json, report: Report) -> None:
+    if tokens := record.get("tokens"):
+        report.responses[record["id"]] = Tokens(
+            model=record.get("model"),
+            input=tokens["input"],
+            output=tokens["output"] + (tokens.get("thoughts") or 0),
+            cache_read=tokens.get("cached") or 0,
+        )
 
 
 def _hear_stderr(line: str, report: Report) -> None:
@@ -87,10 +117,14 @@ ADAPTER = Adapter(
     hear=_hear,
     narrate=_narrate,
     hear_stderr=_hear_stderr,
+    journals=_journals,
+    hear_journal=_hear_journal,
     stage=_stage,
     write_file=lambda path, text: ToolCall("write_file", {"file_path": str(path), "content": text}),
     conversations=True,
     reports=("tokens",),
+    names_model=True,
+    model_aliases=("auto", "pro", "flash", "flash-lite"),
     login_files=(".gemini",),
     login_variables=("GEMINI_", "GOOGLE_"),
 )

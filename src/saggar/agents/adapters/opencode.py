@@ -50,6 +50,8 @@ def _hear(event: Json, report: Report) -> None:
             tokens = part["tokens"]
             cached = (pick(tokens, "cache", "read"), pick(tokens, "cache", "write"))
             report.input_tokens = total(report.input_tokens, tokens["input"], *cached)
+            report.cache_read_tokens = total(report.cache_read_tokens, cached[0])
+            report.cache_write_tokens = total(report.cache_write_tokens, cached[1])
             report.output_tokens = total(
                 report.output_tokens, tokens["output"], tokens["reasoning"]
             )

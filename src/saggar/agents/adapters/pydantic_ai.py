@@ -56,7 +56,8 @@ def write_file(path: str, content: str) -> str:
 @agent.output_validator
 def report(context: RunContext, answer: str) -> str:
     usage = [context.usage.input_tokens, context.usage.output_tokens]
-    tell(saggar_answer=answer, usage=usage)
+    cached = [context.usage.cache_read_tokens, context.usage.cache_write_tokens]
+    tell(saggar_answer=answer, usage=usage, cached=cached)
     # clai would print the answer again, rendered as Markdown.
     return ""
 '''
@@ -80,6 +81,7 @@ def _hear(event: Json, report: Report) -> None:
         report.text = event["saggar_answer"]
         report.input_tokens, report.output_tokens = event["usage"]
         report.complete = True
+        report.cache_read_tokens, report.cache_write_tokens = event["cached"]
 
 
 def _narrate(event: Json) -> Iterator[Line]:

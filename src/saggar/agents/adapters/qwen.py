@@ -11,6 +11,7 @@ from saggar.agents.adapter import (
     Stage,
     ToolCall,
     option,
+    pick,
 )
 from saggar.agents.adapters import claude
 from saggar.system.jsondata import Json
@@ -28,6 +29,10 @@ def _launch(request: Request) -> Launch:
 
 
 def _hear(event: Json, report: Report) -> None:
+    # Unlike claude's, its count of input holds the cached tokens already.
+    if usage := event.get("usage") or pick(event, "message", "usage"):
+        cached = usage.get("cache_read_input_tokens") or 0
+        usage["input_tokens"] = max((usage.get("input_tokens") or 0) - cached, 0)
     claude.hear(event, report)
     # Older releases report a refused request as a successful answer.
     if report.text.startswith("[API Error:"):
@@ -59,6 +64,7 @@ ADAPTER = Adapter(
     conversations=True,
     reports=("tokens",),
     cumulative=("tokens",),
+    names_model=True,
     login_files=(".qwen",),
     login_variables=("QWEN_", "OPENAI_", "DASHSCOPE_"),
 )

@@ -193,6 +193,7 @@ class TurnEnded(Event, kind="budget"):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    estimated: bool = False
     harness: str | None = None
     session: str | None = None
     conversation: Json | None = None

@@ -31,6 +31,8 @@ class RunState:
     conversations: dict[str, Json] = field(default_factory=dict)
     admissions: list[Json] = field(default_factory=list)
     spent_usd: float = 0.0
+    cost_estimated: bool = False
+    """Some of the spend comes from list prices."""
     turns: int = 0
     unpriced_turns: int = 0
     elapsed: float = 0.0
@@ -83,6 +85,7 @@ class RunState:
             self.was_cut_short, self.carried = False, None
         self.unpriced_turns += turn.cost_usd is None
         self.spent_usd += turn.cost_usd or 0.0
+        self.cost_estimated |= turn.estimated
         if turn.session:
             self.conversations[turn.session] = turn.conversation or {}
 

@@ -39,6 +39,7 @@ class Parcel:
     rehearsing: bool
     confinement: Confinement | None
     limits: Limits
+    spent_usd: float
     name: str = field(default_factory=lambda: f"saggar-{uuid.uuid4().hex}")
 
     @classmethod
@@ -61,6 +62,7 @@ class Parcel:
             turns.context.confinement,
             # The worker's own log starts at zero.
             replace(limits, max_time=None if limits.max_time is None else turns.log.time_left),
+            turns.log.state.spent_usd,
         )
 
 

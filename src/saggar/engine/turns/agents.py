@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from saggar.agents import catalog
+from saggar.agents import catalog, prices
+from saggar.agents.adapter import Adapter
 from saggar.canary.targets import Target
 from saggar.pack.manifest import Agent
 from saggar.pack.plan import Plan
@@ -68,16 +69,18 @@ class Agents:
             raise Refused("\n".join(faults))
 
     def _faults(self, cost_limit: str | None, rehearsing: bool) -> Iterator[str]:
-        unpriced = f"{cost_limit} cannot be honoured: {{}} reports no cost. Use --max-time instead."
         if self.agent.backend == "command":
             if cost_limit and self.turns:
-                yield unpriced.format("agent_cmd")
+                yield (
+                    f"{cost_limit} cannot be honoured: agent_cmd reports no cost. "
+                    "Use --max-time instead."
+                )
             if rehearsing:
                 yield "--rehearse needs an agent CLI, and this pack has agent_cmd. Add --agent."
             return
         sessions: dict[str, str] = {}
         for task in self.turns:
-            name, _, effort = self.casting(task)
+            name, model, effort = self.casting(task)
             adapter = catalog.get(name)
             if effort and effort not in adapter.efforts:
                 offered = f"Use {', '.join(adapter.efforts)}." if adapter.efforts else "Remove it."
@@ -86,10 +89,23 @@ class Agents:
                 yield f"{name} cannot continue a conversation. Remove session from {task.name!r}."
             if task.session and sessions.setdefault(task.session, name) != name:
                 yield f"The session {task.session!r} has two harnesses. Give its tasks one."
-            if cost_limit and "cost" not in adapter.reports:
-                yield unpriced.format(name)
+            if cost_limit and (why := _why_unpriced(adapter, model)):
+                yield f"{cost_limit} cannot be honoured: {name} reports no cost{why}"
             if rehearsing and not adapter.stage:
                 yield f"{name} cannot be pointed at a scripted model. Rehearse with another agent."
+
+
+def _why_unpriced(adapter: Adapter, model: str | None) -> str | None:
+    """Where only a turn can tell, there is no reason yet."""
+    if "cost" in adapter.reports:
+        return None
+    if "tokens" not in adapter.reports:
+        return ". Use --max-time instead."
+    if model is None or model in adapter.model_aliases:
+        return None if adapter.names_model else ", nor its model. Give --model, or use --max-time."
+    if prices.is_priced(model):
+        return None
+    return f", and no price is known for {model!r}. Name another model, or use --max-time."
 
 
 def not_installed(target: Target) -> str:

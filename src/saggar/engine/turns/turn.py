@@ -3,15 +3,16 @@
 import json
 import os
 import uuid
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from saggar.agents import rehearsal
-from saggar.agents.adapter import Adapter, Request
+from saggar.agents.adapter import Adapter, Line, Request
 from saggar.agents.model_server.script import Script
-from saggar.agents.turn import Agent, Turn, Usage
+from saggar.agents.turn import Agent, Turn
+from saggar.agents.usage import Ledger
 from saggar.canary.probe import probe_target
 from saggar.canary.targets import Target
 from saggar.engine.host.confinement import (
@@ -23,7 +24,7 @@ from saggar.engine.host.confinement import (
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import ENV_VALUE_LIMIT, Command, run_shell
 from saggar.engine.record.events import TurnEnded
-from saggar.engine.record.evidence import Evidence, Recording, Step
+from saggar.engine.record.evidence import Evidence, Step
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.turns.admissions import Admissions
@@ -34,7 +35,7 @@ from saggar.pack.task import Task
 from saggar.system import files
 from saggar.system.errors import Failed
 from saggar.system.jsondata import Json
-from saggar.system.text import decode
+from saggar.system.text import decode, one_line
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,7 @@ class Turns:
         work = replace(work, prompt=self.context.mask.text(work.prompt).replace("\0", ""))
         take = self._by_command if self.table.backend == "command" else self._by_cli
         with files.scratch_folder(self.context.scratch) as scratch:
-            try:
-                return take(work, scratch)
-            except KeyboardInterrupt:
-                self.log.append(TurnEnded(task=work.task.name, outcome="stopped"))
-                raise
+            return take(work, scratch)
 
     def _by_command(self, work: Assignment, scratch: Path) -> Turn:
         assert self.table.agent_cmd
@@ -82,16 +79,22 @@ class Turns:
             "CRUCIBLE_EFFORT": effort,
         }
         env = self._environment(None, work.variables) | {n: v for n, v in variables.items() if v}
-        ran = run_shell(
-            self.context,
-            Command(
-                task.name, self.table.agent_cmd, work.folder, work.evidence, self.table.timeout
-            ),
-            env,
-            prefix=self._sandbox.prefix(work.folder, env, is_agent=True) if self._sandbox else (),
-            silence=self.table.idle_timeout,
-            prompt=work.prompt,
-        )
+        try:
+            ran = run_shell(
+                self.context,
+                Command(
+                    task.name, self.table.agent_cmd, work.folder, work.evidence, self.table.timeout
+                ),
+                env,
+                prefix=self._sandbox.prefix(work.folder, env, is_agent=True)
+                if self._sandbox
+                else (),
+                silence=self.table.idle_timeout,
+                prompt=work.prompt,
+            )
+        except KeyboardInterrupt:
+            self.log.append(TurnEnded(task=task.name, outcome="stopped"))
+            raise
         turn = Turn("done", decode(ran.last_line))
         if ran.failure:
             turn = Turn("timeout" if ran.timed_out else "crash", ran.explain("agent_cmd"))
@@ -114,6 +117,7 @@ class Turns:
             effort=effort,
             conversation=earlier.get("id"),
             confined=self._sandbox is not None,
+            max_cost=self._allowance,
         )
         agent = Agent(
             target.adapter,
@@ -123,30 +127,54 @@ class Turns:
             self.table.idle_timeout,
             watch=self.context.watch,
         )
+
+        def charge(turn: Turn) -> Turn:
+            if self.rehearsing:
+                turn = replace(turn, usage=replace(turn.usage, cost_usd=0.0), estimated=False)
+            self.log.append(
+                TurnEnded(
+                    task=task.name,
+                    outcome=turn.outcome,
+                    input_tokens=turn.usage.input_tokens,
+                    output_tokens=turn.usage.output_tokens,
+                    cost_usd=turn.usage.cost_usd,
+                    estimated=turn.estimated,
+                    harness=harness,
+                    session=session,
+                    conversation=self._carried_over(turn, earlier) if session else None,
+                )
+            )
+            return turn
+
+        def take(agent: Agent, request: Request) -> Turn:
+            ledger = Ledger.from_json(dict(earlier))
+            return charge(agent.take_turn(request, recording.taps, self._show, charge, ledger))
+
         step = Step(task.name, "turn", harness=harness)
         with (
             work.evidence.recording(step, work.prompt) as recording,
             files.kept_unlocked(work.folder),
         ):
             if self.rehearsing:
-                turn = self._rehearse(agent, request, task, recording)
+                turn = self._rehearse(agent, request, task, take)
             else:
-                confined = self._confined(agent, request, login_paths(agent.adapter))
-                turn = confined.take_turn(request, recording.taps)
+                turn = take(self._confined(agent, request, login_paths(agent.adapter)), request)
             recording.ending = turn.outcome
-        usage = turn.usage.since(Usage(**earlier.get("totals", {})), target.adapter.cumulative)
-        self.log.append(
-            TurnEnded(
-                task=task.name,
-                outcome=turn.outcome,
-                **asdict(usage),
-                harness=harness,
-                session=session,
-                conversation=self._carried_over(turn, earlier) if session else None,
-            )
-        )
         self._require_workable(turn, target, version)
+        if turn.outcome == "budget" and (limit := self.log.state.limits.max_cost) is not None:
+            return replace(turn, text=f"the limit of ${limit:g} is spent")
         return turn
+
+    @property
+    def _allowance(self) -> float | None:
+        state = self.log.state
+        if state.limits.max_cost is None or self.rehearsing:
+            return None
+        return max(state.limits.max_cost - state.spent_usd, 0.0)
+
+    def _show(self, line: Line) -> None:
+        if text := one_line(self.context.mask.text(line.text).strip().partition("\n")[0], 200):
+            self.context.progress.activity(text)
 
     @property
     def _sandbox(self) -> Confinement | None:
@@ -177,9 +205,7 @@ class Turns:
             return {}
         if not (identifier := turn.conversation or earlier.get("id")):
             return {}
-        # A failed turn may report nothing, or zeros, and that does not reset the CLI's totals.
-        reported = {name: count for name, count in asdict(turn.usage).items() if count}
-        return {"id": identifier, "totals": earlier.get("totals", {}) | reported}
+        return {"id": identifier, **turn.ledger.as_json()}
 
     def _require_workable(self, turn: Turn, target: Target, version: str | None) -> None:
         """Another turn would only fail in the same way, or spend without a count."""
@@ -191,13 +217,17 @@ class Turns:
                 "Pin a release that works, with --agent-version."
             )
         limited = self.log.state.limits.max_cost is not None
-        if limited and turn.outcome == "done" and turn.usage.cost_usd is None:
+        has_spent = turn.outcome == "done" or turn.usage.output_tokens
+        if limited and has_spent and turn.usage.cost_usd is None:
             raise Failed(
-                f"The limit on cost cannot be honoured: {name} reported no cost for this model. "
-                "Start again with --fresh, and limit the run with --max-time."
+                f"The limit on cost cannot be honoured: {name} reported no cost for this model, "
+                "and no price is known for it. Name another with --model, or start again with "
+                "--fresh and limit the run with --max-time."
             )
 
-    def _rehearse(self, agent: Agent, request: Request, task: Task, recording: Recording) -> Turn:
+    def _rehearse(
+        self, agent: Agent, request: Request, task: Task, take: Callable[[Agent, Request], Turn]
+    ) -> Turn:
         cue = f"rehearsal-{uuid.uuid4().hex[:8]}"
         name, content = f"{cue}.txt", "Written by a scripted model.\n"
         if task.kind == "agent":
@@ -208,8 +238,5 @@ class Turns:
         home = self.context.scratch / f"rehearsal-{agent.adapter.name}"
         home.mkdir(exist_ok=True)
         with rehearsal.staged(agent, Script([step]), home) as (staged, model):
-            turn = self._confined(staged, request, [Path(staged.env["HOME"])]).take_turn(
-                replace(request, prompt=f"{request.prompt}\n{cue}", model=model),
-                recording.taps,
-            )
-        return replace(turn, usage=replace(turn.usage, cost_usd=0.0))
+            confined = self._confined(staged, request, [Path(staged.env["HOME"])])
+            return take(confined, replace(request, prompt=f"{request.prompt}\n{cue}", model=model))

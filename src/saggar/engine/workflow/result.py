@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
 from saggar.agents.turn import Outcome
 from saggar.engine.record.events import Status
@@ -18,7 +18,7 @@ class TaskResult:
     status: Status
     output: Json | None = None
     reason: str = ""
-    unmeasured: Outcome | Literal["budget"] | None = None
+    unmeasured: Outcome | None = None
     """Set where the task ended for a cause that says nothing of the work."""
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
     summary: str = ""

@@ -123,4 +123,6 @@ def _take(path: Path) -> bytes | None:
 
 
 def _failed_turn(turn: Turn) -> TaskResult:
+    if turn.outcome == "budget":
+        return out_of_budget(turn.text)
     return TaskResult("fail", reason=f"({turn.outcome}) {turn.text}", unmeasured=turn.outcome)
