@@ -82,6 +82,12 @@ def test_a_tools_output_and_the_agents_prose_name_no_cause(turn_of, name, words)
     assert turn_of(name, said, printed, "exit 1").outcome == "crash"
 
 
+def test_a_success_for_which_gemini_asked_nothing_is_an_overflow(turn_of):
+    stats = dict.fromkeys(["input_tokens", "output_tokens", "total_tokens"], 0)
+    event = {"type": "result", "status": "success", "stats": stats}
+    assert turn_of("gemini", event).outcome == "overflow"
+
+
 def test_a_cli_that_cannot_begin_names_its_cause_on_stderr(turn_of):
     assert turn_of("gemini", "echo Please set an Auth method >&2; exit 41").outcome == "auth"
 

@@ -87,6 +87,11 @@ def test_claude_is_not_left_to_retry(take):
     assert overload.refused < 10
 
 
+@pytest.mark.parametrize("name", ["kimi", "opencode"])
+def test_a_limit_that_is_only_retried_ends_the_turn(take, name):
+    assert take(name, Script([ANSWER], faults=[Fault("rate-limit")])).outcome == "rate-limit"
+
+
 def test_claude_finishes_its_background_command(take, tmp_path):
     slow = shell("claude", "sleep 5; touch late", run_in_background=True)
     turn = take("claude", Script([Step("the-cue", slow, "Finished")]))

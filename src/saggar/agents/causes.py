@@ -62,6 +62,7 @@ _LOGIN = _any(
     r"(oauth|access|refresh) token (has |was )?(expired|revoked|could not be refreshed)",
     r"no auth(entication)? (type|information)|organization has been disabled|\b401 unauthorized",
     r"(missing environment variable: .|must specify the )\w+_API_KEY|ProviderAuthError",
+    r"API Error: Unauthorized",
     _status("401"),
 )
 # A login cannot be renewed while the network is down, so an outage comes before it.

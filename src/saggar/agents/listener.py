@@ -75,9 +75,8 @@ class Listener:
 
     @property
     def retried(self) -> str | None:
-        """The error that the CLI has just been retrying."""
-        when, error = self._retries[-1] if self._retries else (0.0, None)
-        return error if time.monotonic() - when < self.retry_patience + _TIME_TO_EXIT else None
+        """The error that the CLI was retrying, if the model has not answered since."""
+        return self._retries[-1][1] if self._retries else None
 
     def _hear(self, event: Json) -> None:
         if self.adapter.hear:

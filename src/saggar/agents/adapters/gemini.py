@@ -49,6 +49,9 @@ def _hear(event: Json, report: Report) -> None:
             if event.get("status") != "success":
                 report.error = pick(event, "error", "message") or "the turn failed"
             _hear_stats(event["stats"], report)
+            # It sends nothing that it expects to overflow, and calls that a success.
+            if not (report.error or report.text or event["stats"]["total_tokens"]):
+                report.error = "gemini asked its model nothing: the conversation is too long"
 
 
 def _hear_stats(stats: Json, report: Report) -> None:

@@ -37,6 +37,8 @@ def _launch(request: Request) -> Launch:
 def _hear(event: Json, report: Report) -> None:
     if event.get("role") == "assistant":
         report.text = event.get("content") or report.text
+    elif event.get("type") == "turn.step.retrying":
+        report.retrying = f"{event['error_message']} ({event['error_name']})"
     elif event.get("type") == "session.resume_hint":
         report.complete, report.conversation = True, event["session_id"]
 

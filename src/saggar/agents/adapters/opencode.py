@@ -1,6 +1,7 @@
 """opencode."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from saggar.agents.adapter import (
@@ -27,6 +28,8 @@ def _launch(request: Request) -> Launch:
     return Launch(
         [
             *(Subcommand("run"), "--auto", "--format", "json", "--dir", str(request.folder)),
+            # Only its log tells of a request that it is retrying.
+            *("--print-logs", "--log-level", "ERROR"),
             *option("-m", request.model),
             *option("--session", request.conversation),
         ],
@@ -65,6 +68,13 @@ def _hear(event: Json, report: Report) -> None:
             report.error = _failure(event["error"])
 
 
+def _hear_stderr(line: str, report: Report) -> None:
+    if failed := re.search(
+        r'message="stream error".* small=false .*error\.error="(.*?[^\\])"', line
+    ):
+        report.retrying = failed[1]
+
+
 def _failure(error: Json) -> str:
     status = pick(error, "data", "statusCode") or error.get("name")
     return f"{status}: {pick(error, 'data', 'message')}"
@@ -101,6 +111,7 @@ ADAPTER = Adapter(
     launch=_launch,
     hear=_hear,
     narrate=_narrate,
+    hear_stderr=_hear_stderr,
     stage=_stage,
     write_file=lambda path, text: ToolCall("write", {"filePath": str(path), "content": text}),
     conversations=True,
