@@ -45,11 +45,11 @@ def test_a_cli_that_goes_silent_fails_its_turn(with_claude, packs, limit):
 
 
 def test_failed_turns_are_charged_and_the_limit_stops_the_next(with_claude, packs):
-    refused = result(is_error=True, result="API Error: 401")
+    refused = result(is_error=True, result="API Error: 400")
     pack = with_claude(packs.turns(refused, *[f"{LOWER_VALUE}; {result()}"] * 9))
     summary = pack.run(9, max_cost=0.7)
     assert (summary.outcome, summary.cost_usd, summary.kept) == ("budget", 0.75, 2)
-    assert pack.log("budget")[0]["outcome"] == "auth"
+    assert pack.log("budget")[0]["outcome"] == "crash"
     assert pack.run(None, resume=True, max_cost=1).cost_usd == 1
 
 
