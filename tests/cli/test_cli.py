@@ -61,7 +61,7 @@ def test_a_pipe_gets_plain_lines_and_a_packs_text_stays_text(packs):
     done = cli("run", packs.make(measure=READ_VALUE.replace("}", note)).folder, "--iterations=1")
     assert re.search(r"1 +keep +9 .*\[red\]x\[/bad\] y", done.stderr)
     assert "\x1b" not in done.stdout + done.stderr
-    assert done.stdout.splitlines()[-1].lstrip().startswith("git -C")
+    assert done.stdout.splitlines()[-1].lstrip().startswith("saggar land")
 
 
 def test_a_run_outlives_the_reader_of_its_output(packs):

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from support import cli
 
+from saggar.engine.record import landings
+from saggar.engine.record.state_folder import StateFolder
+
 V1 = Path(__file__).with_name("v1")
 
 
@@ -37,3 +40,8 @@ def test_a_registry(tmp_path):
         "registry", "run", "pack", "--db", tmp_path / "registry.db", "--iterations=1", "--json"
     )
     assert json.loads(done.stdout)["best"] == 2
+
+
+def test_a_record_of_landings():
+    [landing] = landings.read(StateFolder(V1), ".")
+    assert (landing.at[:7], landing.commit[:7]) == ("4d4965e", "8f0c1b7")

@@ -1,10 +1,11 @@
-"""The little of GitHub's REST API that the canary uses."""
+"""The little of GitHub's REST API that saggar uses."""
 
 import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 
@@ -56,7 +57,7 @@ class GitHub:
         def attempt() -> Json:
             head = f"{self._repository.partition('/')[0]}:{branch}"
             text = {"title": title, "body": body}
-            for pull in self._pages(f"pulls?state=open&head={head}&base={base}"):
+            for pull in self._pages(f"pulls?state=open&head={quote(head)}&base={quote(base)}"):
                 return self._write("PATCH", f"pulls/{pull['number']}", text)
             return self._write("POST", "pulls", text | {"head": branch, "base": base})
 

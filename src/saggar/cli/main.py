@@ -23,6 +23,9 @@ _SECTIONS = {
     "The morning after": {
         "report": ("report", "Show a run's history, or write it as a page."),
         "show": ("show", "Explain one try: its diff, the agent's turn, the judge's output."),
+        "verify": ("deliver", "Measure the baseline and the best afresh: is the gain real?"),
+        "drop": ("deliver", "Take one keep out of the best."),
+        "land": ("deliver", "Put the kept changes on a new branch of your repository."),
     },
     "Agents": {
         "adapters": ("adapters", "List, install and check agent CLIs."),

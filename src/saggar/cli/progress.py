@@ -57,7 +57,10 @@ def row_parts(candidate: Candidate) -> list[output.Part]:
     details = "; ".join(filter(None, [candidate.change, candidate.why]))
     return [
         f"{candidate.label:>4}  ",
-        (f"{candidate.decision:<8}", STYLES.get(candidate.decision, "dim")),
+        (
+            f"{'drop' if candidate.dropped else candidate.decision:<8}",
+            STYLES.get(candidate.decision, "dim"),
+        ),
         f"  {score(candidate.score):>10}",
         (f"  {one_line(details, 400)}" if details else "", "yellow" if candidate.suspect else ""),
         (f" (see `saggar show {candidate.label} --judge`)" if candidate.failed_task else "", "dim"),

@@ -6,7 +6,7 @@ import click
 
 from saggar.cli import options, output
 from saggar.cli.progress import row_parts, task_parts
-from saggar.report import page, wording
+from saggar.report import markdown, page, wording
 from saggar.report.history import History, state_beside
 from saggar.system import files
 from saggar.system.durations import format_duration
@@ -16,18 +16,27 @@ from saggar.system.durations import format_duration
 @click.argument("path", metavar="[PACK]", type=options.PATH, default=".")
 @click.option("--manifest", type=options.PATH, help="The same as PACK.")
 @click.option("--html", type=options.FILE, help="Write a page that needs no network.")
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print it for a pull request.")
 @options.state_dir
 @options.as_json
 def report(
-    path: Path, manifest: Path | None, html: Path | None, state_dir: Path | None, as_json: bool
+    path: Path,
+    manifest: Path | None,
+    html: Path | None,
+    as_markdown: bool,
+    state_dir: Path | None,
+    as_json: bool,
 ) -> None:
     """Print a run's history, during the run or after it."""
     history = History.read(state_dir or state_beside(manifest or path))
     if html:
         files.write_atomically(html, page.render(history).encode())
-        output.say(f"Wrote {html}.", stderr=as_json)
+        output.say(f"Wrote {html}.", stderr=as_json or as_markdown)
     if as_json:
-        output.json(history.as_json())
+        text = {"markdown": markdown.render(history)} if as_markdown else {}
+        output.json(history.as_json() | text)
+    elif as_markdown:
+        output.block(markdown.render(history))
     elif not html:
         _show(history)
 
@@ -46,7 +55,7 @@ def _show(history: History) -> None:
     ]
     if archive.candidates:
         scores = archive.best.score, archive.baseline.score
-        facts.insert(0, wording.tally(len(archive.keeps), len(archive.candidates) - 1, *scores))
+        facts.insert(0, wording.tally(len(archive.kept), archive.tried, *scores))
     output.say("; ".join(facts) + ".")
     for name in archive.best.reading.metrics:
         output.say(f"  {wording.metric(name, archive.best.reading, archive.baseline.reading)}")

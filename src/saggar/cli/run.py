@@ -3,7 +3,8 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -97,11 +98,17 @@ def run_options(command: options.Command) -> options.Command:
 @run_options
 def run(pack: Pack, **flags: Any) -> int:
     """Run a pack: propose, measure, and keep what is better."""
-    return run_and_show(pack, **flags)
+    return run_and_show(pack, next_steps=_next_steps(pack, flags["state_dir"]), **flags)
 
 
 def run_and_show(
-    pack: Pack, no_early_stop: bool, no_preflight: bool, as_json: bool, detach: bool, **flags: Any
+    pack: Pack,
+    no_early_stop: bool,
+    no_preflight: bool,
+    as_json: bool,
+    detach: bool,
+    next_steps: Sequence[str] = (),
+    **flags: Any,
 ) -> int:
     view = View(on_begin=_detach(pack, flags, as_json) if detach else None)
     try:
@@ -111,14 +118,14 @@ def run_and_show(
                 pack, early_stop=early_stop, preflight=not no_preflight, progress=progress, **flags
             )
     except Interrupted as interrupt:
-        _show(interrupt.summary, as_json)
+        _show(interrupt.summary, as_json, next_steps)
         return 130
     except NotAdmitted as refusal:
         if refusal.pin is None:
             raise
         again = shlex.join(["saggar", *sys.argv[1:], "--agent-version", refusal.pin])
         raise Failed(f"{refusal}:\n  {again}") from None
-    _show(summary, as_json)
+    _show(summary, as_json, next_steps)
     return 0 if summary.ok else 1
 
 
@@ -142,7 +149,18 @@ def _detach(pack: Pack, flags: dict[str, Any], as_json: bool) -> Callable[[], No
     return lambda: let_go(folder.output)
 
 
-def _show(summary: Summary, as_json: bool) -> None:
+def _next_steps(pack: Pack, state_dir: Path | None) -> list[str]:
+    def line(name: str, *words: str) -> str:
+        return f"  {options.command_line(name, pack, state_dir, *words)}"
+
+    return [
+        *("To see whether the gain holds up:", line("verify")),
+        *("To read keep N, and to take it out:", line("show", "N"), line("drop", "N")),
+        *("To get the kept changes ready to merge into your own code:", line("land")),
+    ]
+
+
+def _show(summary: Summary, as_json: bool, next_steps: Sequence[str]) -> None:
     headline = _HEADLINES[summary.outcome] + (f": {summary.reason}" if summary.reason else ".")
     if not summary.ok:
         output.say((headline, "red"), stderr=True)
@@ -154,8 +172,9 @@ def _show(summary: Summary, as_json: bool) -> None:
     if summary.ok:
         output.say((headline, "bold"))
     if summary.rows:
+        tried = sum("dropped" not in row for row in summary.rows[1:])
         output.say(
-            f"{tally(summary.kept, len(summary.rows) - 1, summary.best, summary.baseline)}; "
+            f"{tally(summary.kept, tried, summary.best, summary.baseline)}; "
             f"{spend(summary.cost_usd, summary.unpriced_turns, summary.cost_estimated)}."
         )
     elif summary.tasks:
@@ -168,7 +187,10 @@ def _show(summary: Summary, as_json: bool) -> None:
         output.say((warning, "yellow"))
     if summary.scripted:
         output.say("The model was scripted, so this shows that the pack runs and no more.")
-    if summary.bring_home:
+    if summary.bring_home and summary.rows and next_steps:
+        # Without keeps of its own, a run has only those of earlier ones to land.
+        output.say("\n".join(next_steps if summary.kept else next_steps[-2:]))
+    elif summary.bring_home:
         output.say("To bring the kept commits into your own code:")
         for command in summary.bring_home:
             output.say(f"  {command}")

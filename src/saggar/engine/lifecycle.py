@@ -36,9 +36,9 @@ def after_last_run(parts: Parts, *, fresh: bool) -> Parts:
         )
     if not folder.log.exists():
         return parts
-    is_same = _has_its_workspace(parts)
+    is_same = has_its_workspace(parts)
     if is_same and not (last.end and last.end.restored):
-        _recover(parts, "The run was killed.")
+        recover(parts, "The run was killed.")
     archive = folder.archive_run()
     context.progress.note(f"The last run is archived in {archive}.")
     if last.archive.keeps and not is_same:
@@ -86,7 +86,7 @@ def resume(parts: Parts, limits: Limits, overrides: Json, changed: list[str]) ->
     if end and end.restored and pack.plan.is_loop and state.archive.candidates:
         _find_edit(parts)
     else:
-        saved = _recover(parts, "The run was killed.")
+        saved = recover(parts, "The run was killed.")
     resumed = Resumed(
         after=end.outcome if end else "killed",
         diff=saved,
@@ -134,7 +134,7 @@ def _prepare(parts: Parts) -> None:
         best.restore()
 
 
-def _has_its_workspace(parts: Parts) -> bool:
+def has_its_workspace(parts: Parts) -> bool:
     start, pack = parts.log.state.start, parts.pack
     return (
         start is not None
@@ -156,7 +156,7 @@ def _find_edit(parts: Parts) -> None:
     parts.best.restore()
 
 
-def _recover(parts: Parts, reason: str) -> str | None:
+def recover(parts: Parts, reason: str) -> str | None:
     """Only a loop has a best to return to. A playbook's work stays in the workspace."""
     start, progress = parts.log.state.start, parts.context.progress
     if not start or start.type != "autoresearch":
@@ -172,7 +172,7 @@ def _recover(parts: Parts, reason: str) -> str | None:
 def _break_off(parts: Parts, ending: Ending) -> Summary:
     parts.log.reread()
     try:
-        _recover(parts, ending.reason or "The run was stopped.")
+        recover(parts, ending.reason or "The run was stopped.")
     except (SaggarError, OSError) as error:
         parts.context.progress.warn(f"The best could not be restored: {error}")
         return _shut_down(parts, ending, restored=False)

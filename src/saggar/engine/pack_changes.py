@@ -40,6 +40,15 @@ def warn_of_changes(pack: Pack, folder: StateFolder, context: Context) -> None:
         )
 
 
+class JudgeChanged(Refused):
+    def __init__(self, changes: list[str], folder: StateFolder) -> None:
+        self.fact = f"The pack has changed since this run began: {', '.join(changes)}."
+        super().__init__(
+            f"{self.fact} A resume takes only edits to the goal and the [agent] table, so put back "
+            f"the originals from {folder.pack_copy}. To run the changed pack, use --fresh."
+        )
+
+
 def allowed_changes(pack: Pack, recorded: dict[str, str], folder: StateFolder) -> list[str]:
     """The edits to the agent's side. Any other is refused, since scores would not compare."""
     now, manifest = digests(pack), pack.path.name
@@ -64,11 +73,7 @@ def allowed_changes(pack: Pack, recorded: dict[str, str], folder: StateFolder) -
             f"{name} is {'new' if name not in recorded else 'changed' if name in now else 'gone'}"
             for name in names
         ]
-        raise Refused(
-            f"The pack has changed since this run began: {', '.join(changes)}. A resume takes only "
-            f"edits to the goal and the [agent] table, so put back the originals from "
-            f"{folder.pack_copy}. To run the changed pack, use --fresh."
-        )
+        raise JudgeChanged(changes, folder)
     keys = [f"[agent].{key}" for key in sorted(before | after) if before.get(key) != after.get(key)]
     return keys + [name for name in names if name in now and (name != manifest or not keys)]
 

@@ -7,6 +7,7 @@ from saggar.engine import pack_changes
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import HostShell
 from saggar.engine.judging.judge import Judge
+from saggar.engine.record.drops import dropped_so_far
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.objective import Objective
@@ -64,6 +65,8 @@ class Parts:
     offer: Offer
     executor: Executor
     rehearsing: bool = False
+    always_in_rooms: bool = False
+    """Measure in new checkouts, even where the pack asks for no clean room."""
 
     @cached_property
     def best(self) -> Best:
@@ -90,11 +93,11 @@ class Parts:
     @cached_property
     def loop(self) -> Loop:
         pack, context, best = self.pack, self.context, self.best
-        judge = Judge.of(pack, context)
+        judge, dropped = Judge.of(pack, context), dropped_so_far(self.folder, self.log.state)
         bench = Bench(
             Halves(pack.plan),
             self.playbook.graphs,
-            Prompter(pack, self.log, self.folder, context, best.notes),
+            Prompter(pack, self.log, self.folder, context, best.notes, dropped),
             judge,
             Objective.of(judge.table),
             best.checkout,
@@ -103,7 +106,7 @@ class Parts:
             self._room("room-a"),
             self._room("room-b"),
         )
-        referee = Referee(bench, best, context.mask, Vetting(bench, self.folder))
+        referee = Referee(bench, best, context.mask, Vetting(bench, self.folder), dropped)
         watch_pack = partial(pack_changes.warn_of_changes, pack, self.folder, context)
         return Loop(
             referee, greedy, WideRound(pack.manifest.search, referee), self.playbook, watch_pack
@@ -115,7 +118,7 @@ class Parts:
 
     def _room(self, name: str) -> Room | NoRoom:
         judge, start, checkout = self.pack.manifest.judge, self.log.state.start, self.best.checkout
-        if not (start and judge and judge.has_room):
+        if not (start and judge and (judge.has_room or self.always_in_rooms)):
             return NoRoom(checkout)
         place = self.context.scratch / name
         return Room(self.pack, checkout, start.commits, place, self.context, self.preparation)

@@ -85,7 +85,7 @@ def run(
     flags = {"harness": agent, "model": model, "version": agent_version}
     overrides = _over(overrides, {key: value for key, value in flags.items() if value})
     written_for = pack.manifest.agent.harness
-    pack = _with_agent(pack, overrides)
+    pack = with_agent(pack, overrides)
     agents = Agents(pack.plan, pack.manifest.agent, pack.manifest.agent.harness != written_for)
 
     _require_approaches(pack, limits.wide)
@@ -187,7 +187,7 @@ def _over(settings: Json, newer: Json) -> Json:
     return settings | newer
 
 
-def _with_agent(pack: Pack, overrides: Json) -> Pack:
+def with_agent(pack: Pack, overrides: Json) -> Pack:
     settings = _over(pack.manifest.agent.model_dump(exclude_none=True), overrides)
     if "harness" in overrides:
         settings["backend"] = "local"

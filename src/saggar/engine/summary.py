@@ -34,7 +34,7 @@ class Summary:
             reason=state.end.reason,
             baseline=state.archive.baseline.score,
             best=state.archive.best.score,
-            kept=len(state.archive.keeps),
+            kept=len(state.archive.kept),
             cost_usd=state.cost_usd,
             cost_estimated=state.cost_estimated,
             unpriced_turns=state.unpriced_turns,
@@ -42,7 +42,7 @@ class Summary:
             rows=[each.as_row() for each in state.archive.candidates],
             tasks=state.tasks,
             bring_home=bring_home,
-            suspect=[each.label for each in state.archive.keeps if each.suspect],
+            suspect=[each.label for each in state.archive.kept if each.suspect],
         )
 
     @property

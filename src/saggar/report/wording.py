@@ -9,6 +9,25 @@ def score(value: float | None) -> str:
     return "-" if value is None else f"{value:.10g}"
 
 
+def rounded(value: float | None, beside: float | None = None) -> str:
+    """To four digits, or as many as tell it from the figure `beside` it. Whole digits all stay."""
+    if value is None:
+        return "-"
+    other = None if beside == value else beside
+    digits = next(n for n in range(4, 18) if other is None or f"{value:.{n}g}" != f"{other:.{n}g}")
+    if abs(value) < 1e15:
+        digits = max(digits, len(f"{abs(value):.0f}"))
+    return f"{value:.{digits}g}"
+
+
+def movement(before: float | None, after: float | None) -> str:
+    if before is None:
+        return f"to {rounded(after)}"
+    percent = change(after, before)
+    span = f"from {rounded(before, after)} to {rounded(after, before)}"
+    return f"{span} ({percent})" if percent else span
+
+
 def change(best: float | None, baseline: float | None) -> str:
     if best is None or not baseline or best == baseline:
         return ""

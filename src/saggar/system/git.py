@@ -67,7 +67,7 @@ class Git:
         return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
 
     def raw(self, *args: str, stdin: bytes = b"") -> bytes:
-        done = self._run(args, stdin)
+        done = self.attempt(args, stdin)
         # Git passes over a folder that it may not read, with a warning.
         if not done.ok or b"Permission denied" in done.stderr:
             said = decode(done.stderr).strip()
@@ -76,12 +76,12 @@ class Git:
 
     def ask(self, *args: str, stdin: bytes = b"") -> str | None:
         """The output, or None where git's answer is no."""
-        done = self._run(args, stdin)
+        done = self.attempt(args, stdin)
         return os.fsdecode(done.stdout).removesuffix("\n") if done.ok else None
 
     def complaint(self, *args: str) -> str:
         """What git says where it fails, in English. Nothing where it does not."""
-        done = replace(self, env={**self.env, "LC_ALL": "C"})._run(args, b"")
+        done = replace(self, env={**self.env, "LC_ALL": "C"}).attempt(args)
         return "" if done.ok else decode(done.stderr).strip() or done.ending
 
     def settings(self, pattern: str) -> dict[str, str]:
@@ -89,7 +89,7 @@ class Git:
         pairs = (entry.partition("\n") for entry in found.split("\0") if entry)
         return {key: value if has_value else "true" for key, has_value, value in pairs}
 
-    def _run(self, args: tuple[str, ...], stdin: bytes) -> process.Finished:
+    def attempt(self, args: tuple[str, ...], stdin: bytes = b"") -> process.Finished:
         try:
             return process.run(
                 ["git", *args],

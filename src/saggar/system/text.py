@@ -11,6 +11,10 @@ _ESCAPE = re.compile(
     r"|\x1b[ -/]*[0-~]"
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ALIVE = re.compile(
+    r"(?i)@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)|<(?=[a-z/!?])"
+    r"|\[(?=(?:skip|no|ci|actions)[ -])"
+)
 _CUT = "\n[... cut ...]\n"
 
 
@@ -69,6 +73,15 @@ def fenced(text: str) -> str:
 def markdown_text(text: str) -> str:
     """So that it makes no HTML, link or image."""
     return re.sub(r"(\\*)\[", r"\1\1\\[", text).replace("<", "&lt;")
+
+
+def inert(text: str) -> str:
+    """On one line, and such that git and a forge act on nothing in it: no mention, reference to
+    an issue, link, trailer, tag, or order to skip CI or to squash."""
+    line = re.sub(
+        r"(?i)(?<=-by):|(?<=^fixup)!|(?<=^squash)!|(?<=^amend)!", "", one_line(text, 2000)
+    )
+    return _ALIVE.sub(r"\g<0> ", line)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ class Archive:
     candidates: list[Candidate] = field(default_factory=list)
     """In the order that they were settled, from the baseline on."""
     keeps: list[Candidate] = field(default_factory=list)
+    """Each row that became the best. The nth has the world's nth snapshot."""
     solution: Reading | None = None
     """That of the last keep that was solved."""
     iteration: int = 0
@@ -27,6 +28,8 @@ class Archive:
         self.iteration = candidate.iter
         if candidate.decision == "keep":
             self.keeps.append(candidate)
+        if candidate.dropped:
+            self.solution = None
         if candidate.decision != "discard" and candidate.reading.solved:
             self.solution = candidate.reading
         self.pool.add(candidate)
@@ -47,6 +50,21 @@ class Archive:
 
     def get(self, label: Label) -> Candidate | None:
         return self._by_label.get(str(label))
+
+    @property
+    def dropped(self) -> list[Candidate]:
+        """The keeps that a person has taken out."""
+        return [self._by_label[str(each.dropped)] for each in self.keeps if each.dropped]
+
+    @property
+    def kept(self) -> list[Candidate]:
+        """The keeps that the best is made of."""
+        gone = {each.dropped for each in self.keeps}
+        return [each for each in self.keeps if not each.dropped and each.label not in gone]
+
+    @property
+    def tried(self) -> int:
+        return sum(not each.dropped for each in self.candidates[1:])
 
     @property
     def noise(self) -> float | None:

@@ -13,7 +13,8 @@ Trees = dict[str, str]
 """A git tree for each repository, by its place in the workspace."""
 Commits = dict[str, str]
 Label = int | str
-"""An iteration's number; or w1, a wide proposal; e1, a person's edit; f1, an abandoned try."""
+"""An iteration's number; or w1, a wide proposal; e1, a person's edit; f1, an abandoned try;
+d3, the best without keep 3."""
 
 NO_CHANGE = "no change"
 _DETAIL_LIMIT = 16 * 1024
@@ -100,9 +101,11 @@ class Candidate:
     """Its fields are the keys of its row in the log."""
 
     iter: int
-    phase: Literal["wide", "edit"] | None = None
+    phase: Literal["wide", "edit", "drop"] | None = None
     slot: int | None = None
     edit: int | None = None
+    dropped: Label | None = None
+    """The keep that a person took out."""
     parent: Label | None = None
     commits: Commits | None = None
     trees: Trees | None = None
@@ -128,6 +131,8 @@ class Candidate:
 
     @property
     def label(self) -> Label:
+        if self.dropped:
+            return f"d{self.dropped}"
         return f"w{self.slot}" if self.slot else f"e{self.edit}" if self.edit else self.iter
 
     @property

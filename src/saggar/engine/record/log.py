@@ -93,7 +93,7 @@ class RunLog:
         # An iteration's tasks count only once its row is written, and that syncs them too.
         provisional = isinstance(event, TaskEnded) and event.iter is not None
         with self._lock:
-            elapsed = round(self.elapsed, 3)
+            elapsed = self.state.elapsed if self.state.end else round(self.elapsed, 3)
             record = {"v": VERSION, "kind": event.kind, **event.as_json(), "elapsed": elapsed}
             jsonl.append(self.path, record, sync=not provisional)
             self.state.apply(event, elapsed)

@@ -41,7 +41,9 @@ class RunState:
 
     def apply(self, event: events.Event, elapsed: float) -> None:
         self.elapsed = elapsed
-        self.end = event if isinstance(event, events.Ended) else None
+        # What `drop` and `verify` log after the end does not take the run up again.
+        if isinstance(event, events.Ended | events.Started | events.Resumed | events.EditFound):
+            self.end = event if isinstance(event, events.Ended) else None
         self.waiting = event if isinstance(event, events.Waiting) else None
         match event:
             case events.Started():

@@ -77,6 +77,11 @@ class StateFolder:
         return self.path / "git"
 
     @property
+    def landed(self) -> Path:
+        """What `land` has made. It outlasts a run, as the workspace's commits do."""
+        return self.path / "landed"
+
+    @property
     def scratch(self) -> Path:
         return self.path / "tmp"
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from saggar.engine.judging import noise
 from saggar.engine.record.candidate import Candidate, Commits, Reading, Trees
+from saggar.engine.record.drops import Dropped, restored_by
 from saggar.engine.record.events import Settled
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.objective import SOLVED
@@ -14,6 +15,7 @@ from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.results_file import score_text
 from saggar.engine.workflow.iteration import AGAIN, RIVAL, Bench, Iteration, Purpose
 from saggar.engine.workspace.clean_room import NoRoom
+from saggar.engine.workspace.way_home import DROP
 from saggar.pack.manifest import Confirm
 from saggar.system.masking import Mask
 
@@ -26,6 +28,7 @@ class Referee:
     best: Best
     mask: Mask
     vetting: Vetting
+    dropped: list[Dropped]
 
     def begin(self, candidate: Candidate, brief: Brief) -> Iteration:
         folder = self.best.folder.evidence / str(candidate.label)
@@ -46,7 +49,7 @@ class Referee:
             readings = judge.measure_repeatedly(
                 "The baseline", self.bench.room, commits, iteration.evidence, runs
             )
-            baseline = _with_median(baseline, readings)
+            baseline = with_median(baseline, readings)
         self.best.advance(commits, 0)
         self.best.log.append(Settled(candidate=baseline))
 
@@ -70,6 +73,8 @@ class Referee:
         """Run the graph to its end, and put a win to every test that the pack has."""
         trees = iteration.propose()
         iteration.candidate = self.commit(iteration.candidate, trees, self.bench.state.edit)
+        if unwanted := not iteration.culprit and self._as_unwanted(iteration.candidate):
+            return unwanted
         if repeat := not iteration.culprit and self._as_repeat(iteration.candidate):
             return repeat
         candidate, table = iteration.judge(), self.bench.judge.table
@@ -137,6 +142,15 @@ class Referee:
             candidate = replace(candidate, commits=commits)
         self.best.log.append(Settled(candidate=candidate))
 
+    def _as_unwanted(self, candidate: Candidate) -> Candidate | None:
+        """Only a person may bring back what a person dropped."""
+        if candidate.edit or not candidate.diff:
+            return None
+        found = restored_by(self.best.folder.path / candidate.diff, self.dropped)
+        if found is None:
+            return None
+        return replace(candidate, reason=f"it brings back {found.name}, which a person dropped")
+
     def _as_repeat(self, candidate: Candidate) -> Candidate | None:
         """Files that have been measured would read the same, unless more than files can differ."""
         bench, archive = self.bench, self.bench.state.archive
@@ -163,7 +177,7 @@ class Referee:
         while len(readings) < runs and readings[-1].valid:
             readings.append(self.read_again(iteration, AGAIN))
         if readings[-1].valid:
-            return _with_median(candidate, readings)
+            return with_median(candidate, readings)
         reason = f"not confirmed: on a fresh reading of the candidate, {readings[-1].fault}"
         return replace(
             candidate, decision="discard", reason=reason, failed_task=iteration.failed_again
@@ -173,11 +187,12 @@ class Referee:
         best = candidate.compared_with(self.bench.state.archive.best)
         before, after = score_text(best), score_text(candidate.score)
         step = "Wide round" if candidate.slot else f"Iteration {candidate.iter}"
+        step = f"{DROP}{candidate.dropped}" if candidate.dropped else step
         subject = f"{step}: {self.bench.judge.table.objective} {before} -> {after}"
         return "\n\n".join(filter(None, [subject, candidate.change, candidate.reading.note])) + "\n"
 
 
-def _with_median(candidate: Candidate, readings: list[Reading]) -> Candidate:
+def with_median(candidate: Candidate, readings: list[Reading]) -> Candidate:
     scores = [each.score for each in readings if each.score is not None]
     several = scores if len(scores) > 1 else None
     return replace(candidate, reading=noise.median_reading(readings), readings=several)

@@ -135,7 +135,7 @@ class Lessons:
                 title += f"\n\nIts metrics: {metrics}." if metrics else ""
                 diffs.append(f"### {title}\n\n{fenced(printable(decode(data[:size])))}{rest}")
         misses = _section("Near misses", diffs)
-        keeps = map(line, reversed(self.log.state.archive.keeps))
+        keeps = map(line, reversed(self.log.state.archive.kept))
         table = _table(keeps, room - _size(misses), f"Earlier ones are in {RESULTS}.")
         return "\n\n".join(filter(None, [_section("Kept so far, newest first", table), misses]))
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from saggar.engine.host.context import Context
 from saggar.engine.record.candidate import Reading
+from saggar.engine.record.drops import Dropped
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.state_folder import StateFolder
@@ -25,6 +26,7 @@ from saggar.system.text import decode, ends
 SIZE = 32 * 1024
 _LEAST_FOR_LESSONS = 8 * 1024
 _RECENT_ROWS = 10
+_DROPS_SHOWN = 15
 _DIFF_SHOWN = 3000
 _PATTERNS_SHOWN = 2000
 _PLACEHOLDER = re.compile(r"\{\{(GOAL|STATUS|STEER|BEST|FAILURES|NOTES|KEEPS|DISCARDS)\}\}")
@@ -72,10 +74,11 @@ class Prompter:
     folder: StateFolder
     context: Context
     notes: Notes
+    dropped: list[Dropped]
 
     def for_proposal(self, brief: Brief, inputs_size: int) -> str:
         """All but the inputs from earlier tasks."""
-        pack, steer = self.pack, self._steer()
+        pack, steer = self.pack, "\n\n".join(filter(None, [self._drops(), self._steer()]))
         goal = pack.goal.strip() or "Improve the score."
         ending = f"\n## Your approach\n\n{brief.hint}\n" if brief.hint else ""
         ending += CUT_SHORT if brief.continues else ""
@@ -155,6 +158,14 @@ class Prompter:
                     f"approach: {each.approach}\n\n{diff[:_DIFF_SHOWN]}"
                 )
         return text
+
+    def _drops(self) -> str:
+        lines = [f"- {each.name}: {each.change}" for each in self.dropped[:_DROPS_SHOWN]]
+        opening = (
+            "## Dropped by a person\n\nThese changes were kept, and then a person took them out. "
+            "Do not bring them back, in any form, whatever they would score.\n"
+        )
+        return "\n".join([opening, *lines]) if lines else ""
 
     def _steer(self) -> str:
         path = self.pack.folder / STEER_NAME

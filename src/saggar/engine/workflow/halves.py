@@ -35,6 +35,11 @@ class Halves:
         return [t for t in self.tasks if t.name in {*self._ancestors[self.reading], self.reading}]
 
     @cached_property
+    def to_decision(self) -> list[Task]:
+        """Gates too, which the reading need not depend on."""
+        return [t for t in self.tasks if self.decide not in {*self._ancestors[t.name], t.name}]
+
+    @cached_property
     def propose(self) -> Task:
         """The first one."""
         return min(self._with_op("propose"), key=self._depth)

@@ -32,6 +32,10 @@ class Purpose(NamedTuple):
     measures: bool = True
     """Otherwise it only builds and applies."""
     is_first: bool = False
+    is_whole: bool = False
+    """It runs every task that could turn a candidate down, and not just those of the reading."""
+    is_restored: bool = False
+    """A snapshot of its own world has been restored, as the best's always has."""
 
     @property
     def has_gates(self) -> bool:
@@ -137,11 +141,14 @@ class Iteration:
         again = Iteration(bench, candidate, self.brief, self.evidence, {}, given, purpose)
         again.checkout = room.return_to(commits)
         interpreter = bench.graphs.interpreter(again._perform, self.candidate.iter)
+        tasks = halves.to_decision if purpose.is_whole else halves.to_reading
         with self.evidence.about("the best, to compare" if purpose.of_best else "again"):
-            results = replace(interpreter, record=lambda *_: None).run(halves.to_reading, {})
-        failed = first_required_failure(halves.to_reading, results) or halves.reading
+            results = replace(interpreter, record=lambda *_: None).run(tasks, {})
+        failed = first_required_failure(tasks, results) or halves.reading
         self.failed_again = halves.behind(failed)
         fault = None if results[failed].passed else f"{failed}: {results[failed].reason}"
+        if purpose.is_whole and failed != halves.reading:
+            return Reading(fault=fault)
         return again._readings.get(halves.reading) or Reading(fault=fault)
 
     @property
@@ -233,8 +240,8 @@ class Iteration:
         is_unchanged = self._applied == bench.checkout.trees(bench.state.commits)
         if self.purpose.is_first and is_unchanged and not hooks.commands:
             return TaskResult("fail", reason=NO_CHANGE)
-        # The best's snapshot has been restored, so it is in effect already.
-        if hooks.apply_cmd and not (self.purpose.of_best and hooks.restore_cmd):
+        is_in_effect = hooks.restore_cmd and (self.purpose.of_best or self.purpose.is_restored)
+        if hooks.apply_cmd and not is_in_effect:
             if failure := world.apply(self.evidence, self.checkout.folder):
                 return TaskResult("fail", reason=failure)
             if changed := self.checkout.changed(new_files=False):

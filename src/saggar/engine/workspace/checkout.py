@@ -17,7 +17,7 @@ from saggar.engine.workspace.store import Store
 from saggar.pack.model import Pack
 from saggar.system import files
 from saggar.system.errors import Refused
-from saggar.system.git import GitError
+from saggar.system.git import Git, GitError
 
 RESULTS = "RESULTS.md"
 NOTES = "SAGGAR_NOTES.md"
@@ -167,6 +167,21 @@ class Checkout:
         return [
             path for r in self._repositories.values() for path in r.changed(new_files=new_files)
         ]
+
+    @_unlocking
+    def edits(self, commits: Commits) -> list[str]:
+        """The paths that a reset to these commits would undo. It changes none of them."""
+        found = [
+            _from_top(place, path)
+            for place, repository in self._repositories.items()
+            for path in repository.edits(commits[place])
+        ]
+        outside = [str(path.relative_to(self.folder)) for path in strays(self._pack, self.folder)]
+        return [*found, *self.frozen.altered(), *outside]
+
+    def git(self, place: str) -> Git:
+        """For the objects of one repository."""
+        return self._stores[place].git
 
     @_unlocking
     def undo_edits(self, trees: Trees | None = None) -> None:

@@ -51,11 +51,7 @@ class Frozen:
         """Returns the paths that had been touched."""
         if self.files:
             files.unlock_if_locked(self._root, {os.path.dirname(path) for path in self.files})
-        touched = [
-            path
-            for path, file in self.files.items()
-            if not (path in self.exempt or self._intact(path, file))
-        ]
+        touched = self.altered()
         for path in touched:
             place(self._root, path, self.files[path])
         for path in () if keep_new else self._strangers() - self.residents - self.exempt:
@@ -63,6 +59,13 @@ class Frozen:
             if "__pycache__" not in path:
                 touched.append(path)
         return sorted(touched)
+
+    def altered(self) -> list[str]:
+        return [
+            path
+            for path, file in self.files.items()
+            if not (path in self.exempt or self._intact(path, file))
+        ]
 
     def _intact(self, path: str, file: InjectedFile) -> bool:
         full = self._root / path

@@ -96,6 +96,12 @@ class Repository:
         """Since the last snapshot or restore."""
         return [path for path, how in self._changes().items() if new_files or how != UNTRACKED]
 
+    def edits(self, commit: str) -> list[str]:
+        """How the files and the branch differ from a commit. Neither is changed."""
+        self._index(self.store.tree_of(commit))
+        tip = refs_git(self.folder).ask("rev-parse", "--verify", f"refs/heads/{BRANCH}")
+        return list(self._changes()) or ([] if tip in (commit, None) else [".git"])
+
     def revert(self, chosen: Callable[[str], bool]) -> list[str]:
         """Undo some of the changes since the last snapshot or restore."""
         reverted: dict[str, str] = {}

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shlex
 import shutil
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from saggar.engine.host.context import Context
+from saggar.engine.record import landings
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.workspace import conversions, frozen
@@ -34,13 +36,19 @@ class Marker:
     base: str
     """The commit that set-up ended at."""
     cloned: bool
+    origin: str | None = None
+    """The commit that the source had checked out."""
     version: int = 1
 
     @classmethod
     def read(cls, folder: Path) -> "Marker | None":
+        return cls.at(folder / ".git" / MARKER)
+
+    @classmethod
+    def at(cls, path: Path) -> "Marker | None":
         try:
-            data = json.loads((folder / ".git" / MARKER).read_bytes())
-            return cls(data["recipe"], data["base"], data["cloned"])
+            data = json.loads(path.read_bytes())
+            return cls(data["recipe"], data["base"], data["cloned"], data.get("origin"))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -146,8 +154,12 @@ class Setup:
 
     def _way_home(self, marker: Marker) -> WayHome:
         head = refs_git(self.folder).ask("rev-parse", "--verify", "HEAD") or marker.base
-        repo = self.component.repo
-        return WayHome(self.folder, marker.base, head, self.source, repo.ref if repo else None)
+        return self.way_home(refs_git(self.folder), marker.base, head)
+
+    def way_home(self, git: Git, base: str, head: str) -> WayHome:
+        ref = self.component.repo.ref if self.component.repo else None
+        landed = landings.read(self.state, self.component.place)
+        return WayHome(self.folder, git, base, head, self.source, ref, landed)
 
     def _recipe(self) -> str:
         repo, source = self.component.repo, self.source
@@ -165,16 +177,22 @@ class Setup:
             return False
         if (way := self._way_home(marker)).is_home(way.head):
             return True
+        away = shlex.join(["mv", str(self.folder), str(self._archive)])
         self.context.progress.warn(
             f"The source has changed since {self.folder} was set up, but that holds kept work "
-            "which the source lacks, so saggar goes on with it. To start from the source, bring "
-            "the work home or move the workspace away."
+            "which the source lacks, so saggar goes on with it. If you want that work, merge what "
+            "saggar land makes of it. If you have picked all that you want, stop any run, do "
+            f"`{away}`, and run again with --fresh: that starts from the source."
         )
         return False
 
+    @property
+    def _archive(self) -> Path:
+        return self.state.unused(f"archive/{self.folder.name}-{{}}")
+
     def _set_aside(self) -> None:
         """Ignored files may be the user's, so an old workspace is never deleted."""
-        archive = self.state.unused(f"archive/{self.folder.name}-{{}}")
+        archive = self._archive
         archive.parent.mkdir(exist_ok=True)
         shutil.move(self.folder, archive)
         self.context.progress.note(f"The workspace was out of date. The old one is in {archive}.")
@@ -206,7 +224,8 @@ class Setup:
             raise Failed(f"The workspace could not be set up from [repo]: {message}") from None
         if cloned and (source := self.source):
             cloned = source.git.ask("rev-parse", "--verify", f"{cloned}^{{commit}}")
-        marker = Marker(self._recipe(), base, bool(cloned))
+        origin = self.source.git.ask("rev-parse", "--verify", "HEAD") if self.source else None
+        marker = Marker(self._recipe(), base, bool(cloned), origin)
         files.write_atomically(self.folder / ".git" / MARKER, json.dumps(asdict(marker)).encode())
 
     def _commit_all(self) -> str:

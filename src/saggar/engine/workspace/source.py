@@ -11,6 +11,8 @@ from saggar.system.errors import Refused
 from saggar.system.git import Git, add_excludes
 from saggar.system.jsondata import digest
 
+_MOST_ASKED = 100
+
 
 @dataclass(frozen=True)
 class Source:
@@ -51,6 +53,27 @@ class Source:
 
     def contains(self, commit: str, ref: str) -> bool:
         return self.git.ask("merge-base", "--is-ancestor", "--", commit, ref) is not None
+
+    def has_merged(self, commit: str, ref: str) -> bool:
+        """Whether `ref` has taken in the commit's work: as it is, squashed or rebased."""
+        if self.contains(commit, ref):
+            return True
+        fork = self.git.ask("merge-base", "--", commit, ref)
+        if fork is None:
+            return False
+        paths = self.git("diff-tree", "-r", "-z", "--name-only", fork, commit).split("\0")[:-1]
+        literal = [f":(top,literal){path}" for path in paths[:_MOST_ASKED]]
+        # Later commits may have changed the same lines again, so the earlier ones are asked too.
+        since = self.git("rev-list", "--reverse", f"{fork}..{ref}", "--", *literal).split()
+        objects = self.git("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        with files.scratch_folder() as scratch:
+            files.write_atomically(scratch / "info/alternates", os.fsencode(objects), sync=False)
+            git = Git(self.folder, {**self.git.env, "GIT_OBJECT_DIRECTORY": str(scratch)})
+            return any(
+                git.ask("merge-tree", "--write-tree", each, commit)
+                == git("rev-parse", f"{each}^{{tree}}")
+                for each in (ref, *since[:_MOST_ASKED])
+            )
 
     def ignore_rules(self) -> list[str]:
         """Those that a copy or a clone lacks, as they would be written at its top."""

@@ -53,6 +53,11 @@ class World:
             )
         return True
 
+    def are_alike(self, *names: str) -> bool:
+        """Whether these snapshots exist, and have one token."""
+        tokens = {files.read_start(self.tokens / name, ENV_VALUE_LIMIT) for name in names}
+        return len(tokens) == 1 and all(tokens)
+
     def _unshown(self) -> Evidence:
         """These hooks can print a token, so their last output is kept with the tokens."""
         files.remove(self.tokens / "last-hook")

@@ -1,0 +1,160 @@
+"""`saggar verify`, `drop` and `land`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from saggar.cli import options, output
+from saggar.cli.progress import showing_progress
+from saggar.deliver import drop as dropping
+from saggar.deliver import land as landing
+from saggar.deliver import verify as verifying
+from saggar.deliver.comparison import CONFIDENCE, PAIRS, Comparison
+from saggar.pack.load import load_pack
+from saggar.pack.model import Pack
+from saggar.report.wording import movement, rounded, tally
+from saggar.system.text import counted, one_line
+
+_SHARES = {
+    "earns": ("earns its place", "green"),
+    "nothing": ("earns nothing", "yellow"),
+    "needed": ("cannot be taken out alone", ""),
+    "conflict": ("cannot be taken out alone", ""),
+    "unknown": ("could not be measured", "red"),
+}
+
+
+@click.command(epilog=options.example("saggar verify my-pack --each"))
+@options.pack_argument
+@click.option(
+    "--runs",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help=f"Readings of each side. {PAIRS} by default, and fewer if the judge has no noise.",
+)
+@click.option("--each", is_flag=True, help="Also measure the best without each keep.")
+@options.capabilities
+@options.state_dir
+@options.as_json
+def verify(
+    pack: Pack,
+    runs: int | None,
+    each: bool,
+    capabilities: tuple[str, ...],
+    state_dir: Path | None,
+    as_json: bool,
+) -> int:
+    """Measure the baseline and the best afresh. Exits 1 if the gain is not there."""
+    with showing_progress() as progress:
+        verdict = verifying.verify(
+            pack, state_dir, progress, runs=runs, each=each, capabilities=capabilities
+        )
+    if as_json:
+        output.json(verdict.as_json())
+    else:
+        _show_verdict(verdict, options.command_line("drop", pack, state_dir, "N"))
+    return 0 if verdict.holds else 1
+
+
+def _show_verdict(verdict: verifying.Verdict, drop_command: str) -> None:
+    archive = verdict.archive
+    if archive.kept:
+        output.say(f"In the run:  {movement(archive.baseline.score, archive.best.score)}")
+    for title, found in {"Afresh:": verdict.comparison, "Holdout:": verdict.holdout}.items():
+        if found and found.gain:
+            output.say(f"{title:13}{movement(*found.means)}; {_gain(found)}")
+    for share in verdict.each:
+        facts = share.reason or (_gain(share.comparison) if share.comparison else "")
+        output.say(f"{share.keep.label:>4}  {one_line(share.keep.change, 90)}")
+        output.say("      ", _SHARES[share.verdict], f": {facts}")
+    if idle := [str(share.keep.label) for share in verdict.each if share.verdict == "nothing"]:
+        output.say(f"Keeps that earn nothing: {', '.join(idle)}. Take one out with: {drop_command}")
+    output.say((verdict.reason, "bold" if verdict.holds else "red"))
+    if verdict.evidence and not verdict.holds:
+        output.say(f"The judge's output is in {verdict.evidence}.")
+
+
+def _gain(found: Comparison) -> str:
+    gain = found.tiebreak_gain if found.tiebreak_gain and found.tiebreak_gain.mean else found.gain
+    assert gain
+    words = f"a gain of {rounded(gain.mean)}{'' if gain == found.gain else ' in the tiebreak'}"
+    pairs = counted(len(found.best), "pair")
+    if gain.low == gain.high:
+        return f"{words}, the same in {pairs} of readings"
+    span = f"{rounded(gain.low, gain.high)} to {rounded(gain.high, gain.low)}"
+    return f"{words} ({CONFIDENCE:.0%} interval {span}, {pairs})"
+
+
+@click.command(epilog=options.example("saggar drop my-pack 3"))
+@click.argument("words", metavar="[PACK] N", nargs=-1, required=True)
+@click.option("--manifest", type=options.PATH, help="The same as PACK.")
+@options.capabilities
+@options.state_dir
+@options.as_json
+def drop(
+    words: tuple[str, ...],
+    manifest: Path | None,
+    capabilities: tuple[str, ...],
+    state_dir: Path | None,
+    as_json: bool,
+) -> None:
+    """Take keep N out of the best, replay the later keeps, and measure the result."""
+    *path, label = words
+    if len(path) + bool(manifest) > 1 or (not path and not label.lstrip("wefd").isdigit()):
+        raise click.UsageError("Give the pack and then one keep, as in `saggar drop my-pack 3`.")
+    pack = load_pack(manifest or Path(*path))
+    with showing_progress() as progress:
+        archive = dropping.drop(pack, label, state_dir, progress, capabilities)
+    before, best = archive.keeps[-2:]
+    if as_json:
+        figures = {"before": before.score, "best": best.score, "kept": len(archive.kept)}
+        output.json({"dropped": best.dropped, **figures, "row": best.as_row()})
+        return
+    output.say(
+        (f"Dropped keep {label}.", "bold"), f" The best went {movement(before.score, best.score)}."
+    )
+    output.say(f"{tally(len(archive.kept), archive.tried, best.score, archive.baseline.score)}.")
+
+
+@click.command(epilog=options.example("saggar land my-pack", "saggar land my-pack --squash --pr"))
+@options.pack_argument
+@click.option("--branch", metavar="NAME", help="In place of saggar- and the pack's name.")
+@click.option("--squash", is_flag=True, help="Make one commit, and not one for each keep.")
+@click.option("--pr", is_flag=True, help="Push the branch, and open a pull request on GitHub.")
+@options.state_dir
+@options.as_json
+def land(
+    pack: Pack, branch: str | None, squash: bool, pr: bool, state_dir: Path | None, as_json: bool
+) -> None:
+    """Put the kept changes on a new branch of your repository. Your files stay as they are."""
+    with showing_progress() as progress:
+        landed = landing.land(pack, state_dir, progress, branch=branch, squash=squash, pr=pr)
+    if as_json:
+        commands = [each.command for each in landed if each.command]
+        output.json({"landed": list(map(asdict, landed)), "commands": commands})
+        return
+    for each in landed:
+        _show_landed(each)
+
+
+def _show_landed(landed: landing.Landed) -> None:
+    of = "" if landed.place == "." else f" of {landed.place}"
+    if landed.command is None:
+        output.say(f"Your code has all the kept changes{of} already.")
+        return
+    if landed.patch:
+        output.say(
+            f"Git does not track the source{of}, so the kept changes are a patch. To apply it:"
+        )
+    else:
+        added = counted(len(landed.commits), "new commit") if landed.commits else "nothing new"
+        output.say((f"The branch {landed.branch} in {landed.repository} has {added}.", "bold"))
+        for commit in landed.commits:
+            output.say(f"  {commit['commit'][:8]}  {commit['subject']}")
+        if landed.pull_request:
+            output.say(f"Its pull request is {landed.pull_request}")
+            return
+        is_own = landed.command.startswith("git -C")
+        output.say("To merge it:" if is_own else "To merge it, in your own clone:")
+    output.say(f"  {landed.command}")

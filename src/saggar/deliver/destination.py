@@ -1,0 +1,113 @@
+"""The repository that gets the branch: the user's own, or for a URL one of saggar's."""
+
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from saggar.deliver.lineage import Lineage
+from saggar.engine.workspace.dot_git import link_objects, object_format
+from saggar.engine.workspace.setup import Marker, Setup
+from saggar.engine.workspace.source import Source
+from saggar.system import files
+from saggar.system.errors import Refused
+from saggar.system.git import IDENTITY, Git
+
+
+@dataclass(frozen=True)
+class Destination:
+    git: Git
+    start: str
+    """The commit that the run began from."""
+    ref: str | None
+    source: Source | None = None
+    """None where the repository is saggar's."""
+    url: str | None = None
+    prefix: str | None = None
+    """The path of a source that is a sub-folder."""
+
+    @classmethod
+    def of(cls, setup: Setup, marker: Marker, lineage: Lineage) -> "Destination | None":
+        """None for a source that is no repository."""
+        source, repo, store = setup.source, setup.component.repo, lineage.store.git
+        ref, url = (repo.ref, repo.url) if repo else (None, None)
+        if not marker.cloned:
+            return _around(source, marker, store) if source else None
+        made = store("log", "-1", "--format=%ae %s", marker.base)
+        is_set_up = made == f"{IDENTITY['GIT_AUTHOR_EMAIL']} Set up the workspace"
+        if source and source.git.ask("cat-file", "-e", marker.base) is not None:
+            is_set_up &= not source.contains(marker.base, marker.origin or "HEAD")
+        start = store("rev-parse", f"{marker.base}^") if is_set_up else marker.base
+        if source is None and setup.component.source_folder and not setup.component.setup_cmd:
+            raise Refused(f"The source {setup.component.source_folder} is gone. Put it back.")
+        if source is None:
+            return cls(_stand_in(setup, lineage), start, ref, url=url)
+        if source.git.ask("cat-file", "-e", start) is None:
+            fetch = ["git", "-C", str(source.folder), "fetch", str(setup.folder)]
+            raise Refused(
+                f"{source.folder} no longer has {start[:12]}, the commit that the run began from. "
+                f"Fetch it with: {shlex.join(fetch)}"
+            )
+        return cls(source.git, start, ref, source)
+
+    def tip(self, branch: str) -> str | None:
+        return self.git.ask("rev-parse", "--verify", f"refs/heads/{branch}")
+
+    def is_checked_out(self, branch: str) -> bool:
+        listing = self.git("worktree", "list", "--porcelain")
+        return f"branch refs/heads/{branch}" in listing.split("\n")
+
+    def require_identity(self) -> None:
+        # Otherwise git would make one up from the machine's name.
+        strict = [] if "EMAIL" in self.git.env else ["-c", "user.useConfigOnly=true"]
+        if not all(self.git.ask(*strict, "var", f"GIT_{x}_IDENT") for x in ("AUTHOR", "COMMITTER")):
+            raise Refused(
+                "The commits are made in your name, and git does not know it. Tell it with:\n"
+                '  git config --global user.name "Your Name"\n'
+                "  git config --global user.email you@example.com"
+            )
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        signs = self.git.ask("config", "--bool", "commit.gpgSign") == "true"
+        flags = ["-p", parent, *(["-S"] if signs else [])]
+        return self.git("commit-tree", *flags, tree, stdin=message.encode())
+
+    def merge_command(self, branch: str) -> str:
+        if self.source is None:
+            return shlex.join(
+                ["git", "pull", "--no-rebase", "--no-edit", str(self.git.folder), branch]
+            )
+        git = ["git", "-C", str(self.git.folder)]
+        merge = shlex.join([*git, "merge", "--no-edit", branch])
+        is_elsewhere = self.git.ask("symbolic-ref", "HEAD") != f"refs/heads/{self.ref}"
+        if self.ref and self.tip(self.ref) and is_elsewhere:
+            return f"{shlex.join([*git, 'switch', self.ref])} && {merge}"
+        return merge
+
+
+def _around(source: Source, marker: Marker, store: Git) -> Destination | None:
+    """The repository that tracks a sub-folder."""
+    prefix = source.git.ask("rev-parse", "--show-prefix")
+    # A workspace of an earlier release has no note of the commit, but it has the time.
+    time = store("log", "-1", "--format=%cI", marker.base)
+    start = marker.origin or source.git.ask("rev-list", "-1", f"--before={time}", "HEAD")
+    if not (prefix and start and source.git.ask("ls-tree", start)):
+        return None
+    top = Git(Path(source.git("rev-parse", "--show-toplevel")), source.git.env)
+    return Destination(top, start, None, source, prefix=prefix)
+
+
+def _stand_in(setup: Setup, lineage: Lineage) -> Git:
+    """Not the workspace, since the user's credentials must meet no `.git` that an agent had."""
+    store, folder = lineage.store.path, setup.state.landed / f"{setup.folder.name}.git"
+    files.make_private_folder(setup.state.landed)
+    folder.mkdir(exist_ok=True)
+    Git.sealed(folder)(
+        "init", "--bare", "--template=", f"--object-format={object_format(lineage.base)}"
+    )
+    link_objects(store, folder)
+    if (store / "shallow").exists():
+        shutil.copy(store / "shallow", folder)
+    if (setup.folder / ".git/lfs/objects").is_dir():
+        link_objects(setup.folder / ".git/lfs", folder / "lfs")
+    return Git(folder, {**Git.as_user(folder, setup.context.environ).env, "GIT_DIR": str(folder)})

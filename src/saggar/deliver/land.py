@@ -1,0 +1,145 @@
+"""Handing the kept changes over: a branch for each repository, or else a patch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from saggar.deliver.branch import Brancher, Draft
+from saggar.deliver.destination import Destination
+from saggar.deliver.lineage import Lineage
+from saggar.deliver.messages import Messages
+from saggar.deliver.patch import write_patch
+from saggar.deliver.pull_request import Forge
+from saggar.deliver.reopening import last_run
+from saggar.engine import pack_changes
+from saggar.engine.host.context import open_context
+from saggar.engine.record.progress import Progress
+from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.workspace.dot_git import MARKER
+from saggar.engine.workspace.setup import Marker, Setup
+from saggar.engine.workspace.store import Store
+from saggar.pack.model import Pack
+from saggar.report import markdown
+from saggar.report.history import History
+from saggar.system import files
+from saggar.system.errors import Failed, Refused
+
+
+@dataclass(frozen=True)
+class Landed:
+    """What became of one repository of the workspace."""
+
+    place: str
+    repository: str | None = None
+    branch: str | None = None
+    commits: list[dict[str, str]] = field(default_factory=list)
+    """The new ones, each with its `commit` and `subject`."""
+    patch: str | None = None
+    command: str | None = None
+    """None where the source has it all."""
+    pull_request: str | None = None
+
+
+def land(
+    pack: Pack,
+    state_dir: Path | None,
+    progress: Progress,
+    *,
+    branch: str | None = None,
+    squash: bool = False,
+    pr: bool = False,
+) -> list[Landed]:
+    """It reads only the log and saggar's own commits, so it needs no lock."""
+    folder = StateFolder.of(pack, state_dir)
+    history = last_run(pack, folder)
+    _warn_of_doubts(pack, history, progress)
+    with (
+        files.scratch_folder() as scratch,
+        open_context(scratch, progress, pack.manifest.agent.env, None) as context,
+    ):
+        # All is drafted first, so that a refusal leaves no component of a composite landed.
+        finishers, names = [], set[tuple[Path, str]]()
+        for index, component in enumerate(pack.components):
+            setup = Setup(pack, component, folder, context)
+            store = Store(folder.stores / str(index), context.watch)
+            if (marker := Marker.at(store.path / "settings" / MARKER)) is None:
+                raise Refused(f"{store.path} has no record of how the workspace was set up.")
+            lineage = Lineage(history, component.place, store, marker.base)
+            if finish := _drafted(setup, marker, lineage, names, branch, squash, pr):
+                finishers.append(finish)
+        if not finishers:
+            raise Failed("The run has kept nothing, so there is nothing to land.")
+        return [finish() for finish in finishers]
+
+
+def _warn_of_doubts(pack: Pack, history: History, progress: Progress) -> None:
+    if list(history.start.commits) != [component.place for component in pack.components]:
+        raise Refused(
+            "The pack's components have changed since this run began. Put back the originals "
+            f"from {history.folder.pack_copy}."
+        )
+    try:
+        pack_changes.allowed_changes(pack, history.start.files, history.folder)
+    except pack_changes.JudgeChanged as change:
+        progress.warn(f"{change.fact} The figures are those of the run's own judge.")
+    if history.state.end is None:
+        progress.warn("The run is under way, or was killed. This lands what it has kept so far.")
+    if suspect := [str(each.label) for each in history.state.archive.kept if each.suspect]:
+        progress.warn(f"These keeps are suspect: {', '.join(suspect)}. Read each before you merge.")
+
+
+def _drafted(
+    setup: Setup,
+    marker: Marker,
+    lineage: Lineage,
+    names: set[tuple[Path, str]],
+    branch: str | None,
+    squash: bool,
+    pr: bool,
+) -> Callable[[], Landed] | None:
+    """What is left to do for one repository. None where it has nothing kept, now or earlier."""
+    if not lineage.changes:
+        return None
+    to = Destination.of(setup, marker, lineage)
+    if to is None:
+        if pr or branch:
+            raise Refused(
+                f"{'--pr' if pr else '--branch'} needs a source that git tracks, and that of "
+                f"{setup.folder} is none. Without it, saggar writes a patch."
+            )
+        if written := write_patch(setup, lineage):
+            return partial(Landed, lineage.place, patch=str(written[0]), command=written[1])
+        return partial(Landed, lineage.place) if lineage.standing(lineage.head) else None
+    forge = Forge.of(to, setup.context.environ) if pr else None
+    messages = Messages(lineage.history.start.objective or "score")
+    brancher = Brancher(lineage, to, messages, setup.context)
+    draft = brancher.draft(branch, squash=squash)
+    if draft.is_home:
+        return partial(Landed, lineage.place, str(to.git.folder))
+    if draft.tip == to.start:
+        return None
+    if (to.git.folder, draft.name) in names:
+        raise Refused(
+            f"Two components land in {to.git.folder}, and cannot share the branch {draft.name}. "
+            "Without --branch, each gets its own."
+        )
+    names.add((to.git.folder, draft.name))
+    return partial(_publish, brancher, draft, forge)
+
+
+def _publish(brancher: Brancher, draft: Draft, forge: Forge | None) -> Landed:
+    lineage, to, address = brancher.lineage, brancher.to, None
+    brancher.publish(draft)
+    if forge:
+        own = {draft.tip, *(each.commit for each in brancher.landings)}
+        standing = lineage.standing(lineage.head)
+        title = brancher.messages.title(standing) if standing else "Take out dropped changes"
+        body = markdown.render(lineage.history)
+        address = forge.propose(draft.name, own, title, body, brancher.context.mask)
+    commits = [
+        {"commit": each, "subject": to.git("log", "-1", "--no-show-signature", "--format=%s", each)}
+        for each in draft.commits
+    ]
+    command = to.merge_command(draft.name)
+    return Landed(lineage.place, str(to.git.folder), draft.name, commits, None, command, address)

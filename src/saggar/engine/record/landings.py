@@ -1,0 +1,31 @@
+"""What `land` has put on branches: so it knows its own, and a run knows work that went home."""
+
+from dataclasses import asdict, dataclass
+
+from saggar.engine.record.state_folder import StateFolder
+from saggar.system import files, jsonl
+from saggar.system.errors import Refused
+
+VERSION = 1
+_FILE = "landings.jsonl"
+
+
+@dataclass(frozen=True)
+class Landing:
+    at: str
+    """The workspace's commit."""
+    commit: str
+    """The source's commit that has the same kept changes."""
+
+
+def read(folder: StateFolder, place: str) -> list[Landing]:
+    """Those of one repository of the workspace, oldest first."""
+    records = list(jsonl.read(folder.landed / _FILE))
+    if any(record.get("v") != VERSION for record in records):
+        raise Refused(f"{folder.landed / _FILE} is from a later saggar. Upgrade saggar.")
+    return [Landing(each["at"], each["commit"]) for each in records if each["place"] == place]
+
+
+def add(folder: StateFolder, place: str, landing: Landing) -> None:
+    files.make_private_folder(folder.landed)
+    jsonl.append(folder.landed / _FILE, {"v": VERSION, "place": place, **asdict(landing)})

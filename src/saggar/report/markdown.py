@@ -1,0 +1,72 @@
+"""A run in Markdown, short enough for the body of a pull request."""
+
+import html
+import re
+
+from saggar.engine.record.candidate import Candidate
+from saggar.report import wording
+from saggar.report.history import History
+from saggar.system.durations import format_duration
+from saggar.system.text import counted, inert, markdown_table, one_line
+
+_MOST_LISTED = 20
+_TABLE_SIZE = 30_000
+"""GitHub takes a body of up to 65,536 characters."""
+
+
+def render(history: History) -> str:
+    state, start, archive = history.state, history.start, history.state.archive
+    best, baseline = archive.best, archive.baseline
+    parts = [f"## {_text(start.name)}", f"Goal: {_text(start.goal, 1000)}" if start.goal else ""]
+    if archive.candidates:
+        parts.append(
+            f"Kept {len(archive.kept)} of {counted(archive.tried, 'change')}. "
+            f"The {_text(start.objective or 'score')} went "
+            f"{wording.movement(baseline.score, best.score)}; {start.direction} is better."
+        )
+    if suspect := [str(each.label) for each in archive.kept if each.suspect]:
+        parts.append(f"**These keeps are suspect, so read them first: {', '.join(suspect)}.**")
+    parts += [_keeps(history), _metrics(best, baseline)]
+    if dropped := archive.dropped[-_MOST_LISTED:]:
+        lines = (f"- Keep {each.label}: {_text(each.change, 100)}" for each in dropped)
+        parts += ["### Kept, and then dropped by a person", "\n".join(lines)]
+    if tasks := list(state.tasks.items())[:_MOST_LISTED]:
+        rows = [(_text(name, 60), task["status"]) for name, task in tasks]
+        parts.append(markdown_table(("Task", "Status"), rows))
+    agents = dict.fromkeys(f"{each['adapter']} {each['version']}" for each in state.admissions)
+    facts = [history.outcome, format_duration(state.elapsed)]
+    facts.append(wording.spend(state.cost_usd, state.unpriced_turns, state.cost_estimated))
+    facts += map(_text, agents)
+    parts.append(f"Run by saggar {_text(start.saggar)} on {start.time[:10]} ({'; '.join(facts)}).")
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _keeps(history: History) -> str:
+    archive, size = history.state.archive, 0
+    kept, rows = {each.label for each in archive.kept}, []
+    for before, each in zip([archive.baseline, *archive.keeps], archive.keeps, strict=False):
+        if each.label in kept and size < _TABLE_SIZE:
+            mark = f" **Suspect:** {_text(each.suspect)}." if each.suspect else ""
+            figures = wording.movement(each.compared_with(before), each.score)
+            rows.append((str(each.label), _text(each.change) + mark, figures))
+            size += len(" | ".join(rows[-1])) + 5
+    rest = f"\n\nAnd {len(kept) - len(rows)} more." if len(kept) > len(rows) else ""
+    return markdown_table(("Keep", "Change", "Score"), rows) + rest if rows else ""
+
+
+def _metrics(best: Candidate, baseline: Candidate) -> str:
+    def figure(candidate: Candidate, name: str) -> str:
+        reading = candidate.reading
+        unit = _text(reading.units.get(name, ""), 20)
+        return f"{wording.rounded(reading.metrics.get(name))} {unit}".strip()
+
+    rows = [
+        (_text(name, 60), figure(baseline, name), figure(best, name))
+        for name in list(best.reading.metrics)[:_MOST_LISTED]
+    ]
+    return markdown_table(("Metric", "Baseline", "Best"), rows) if rows else ""
+
+
+def _text(words: str, limit: int = 200) -> str:
+    escaped = html.escape(inert(one_line(words, limit)), quote=False).replace("|", "&vert;")
+    return re.sub(r"[\\`*~$\[\]]|\b_|_\b", r"\\\g<0>", escaped)
