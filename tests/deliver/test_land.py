@@ -38,7 +38,7 @@ def test_only_the_kept_changes_land_and_the_source_stays_as_it_is(saving, source
     )
     before = (source / ".git/index").read_bytes(), git(source, "rev-parse", "HEAD")
     done = cli("land", pack.folder)
-    assert "Set-up wrote seed" in done.stderr
+    assert "began with seed" in done.stderr
     assert done.stdout.splitlines()[-1].endswith(f"merge --no-edit {BRANCH}")
     assert ((source / ".git/index").read_bytes(), git(source, "rev-parse", "HEAD")) == before
     assert (subjects(source), git(source, "rev-parse", f"{BRANCH}~2")) == (
@@ -249,3 +249,16 @@ def test_the_summarys_commands_work_as_printed(packs, source):
     assert [command.split()[1] for command in commands] == ["verify", "show", "drop", "land"]
     shell(" && ".join(commands), packs.root)
     assert git(source, "show", "saggar-my-pack:value") == "9"
+
+
+def test_a_folder_lands_on_the_commit_that_it_was_copied_at(packs, source, ask):
+    repository(source, {"part/value": "10\n"})
+    write(source, {"part/unsaved": ""})
+    start = git(source, "rev-parse", "HEAD")
+    pack = packs.make(repo={"path": "../source/part"})
+    pack.run()
+    write(pack.workspace, {"mine": ""})
+    pack.run(resume=True)
+    git(source, "commit", "-q", "--allow-empty", "-m", "Later")
+    assert "began with unsaved" in cli("land", pack.folder).stderr
+    assert (subjects(source)[1], git(source, "rev-parse", f"{BRANCH}~2")) == ("Edit mine", start)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from saggar.cli import options, output
-from saggar.cli.progress import showing_progress
+from saggar.cli.progress import View, showing
 from saggar.deliver import drop as dropping
 from saggar.deliver import land as landing
 from saggar.deliver import verify as verifying
@@ -23,6 +23,12 @@ _SHARES = {
     "conflict": ("cannot be taken out alone", ""),
     "unknown": ("could not be measured", "red"),
 }
+
+
+class _Measuring(View):
+    def phase(self, name: str) -> None:
+        """Each of many readings passes through the graph, which is one phase to a person."""
+        super().phase("measure")
 
 
 @click.command(epilog=options.example("saggar verify my-pack --each"))
@@ -46,7 +52,7 @@ def verify(
     as_json: bool,
 ) -> int:
     """Measure the baseline and the best afresh. Exits 1 if the gain is not there."""
-    with showing_progress() as progress:
+    with showing(_Measuring()) as progress:
         verdict = verifying.verify(
             pack, state_dir, progress, runs=runs, each=each, capabilities=capabilities
         )
@@ -64,6 +70,8 @@ def _show_verdict(verdict: verifying.Verdict, drop_command: str) -> None:
     for title, found in {"Afresh:": verdict.comparison, "Holdout:": verdict.holdout}.items():
         if found and found.gain:
             output.say(f"{title:13}{movement(*found.means)}; {_gain(found)}")
+    if verdict.holds and verdict.was_overstated:
+        output.say(("The run's figure lies above the gain that is measured afresh.", "yellow"))
     for share in verdict.each:
         facts = share.reason or (_gain(share.comparison) if share.comparison else "")
         output.say(f"{share.keep.label:>4}  {one_line(share.keep.change, 90)}")
@@ -104,7 +112,7 @@ def drop(
     if len(path) + bool(manifest) > 1 or (not path and not label.lstrip("wefd").isdigit()):
         raise click.UsageError("Give the pack and then one keep, as in `saggar drop my-pack 3`.")
     pack = load_pack(manifest or Path(*path))
-    with showing_progress() as progress:
+    with showing(_Measuring()) as progress:
         archive = dropping.drop(pack, label, state_dir, progress, capabilities)
     before, best = archive.keeps[-2:]
     if as_json:
@@ -128,7 +136,7 @@ def land(
     pack: Pack, branch: str | None, squash: bool, pr: bool, state_dir: Path | None, as_json: bool
 ) -> None:
     """Put the kept changes on a new branch of your repository. Your files stay as they are."""
-    with showing_progress() as progress:
+    with showing(View()) as progress:
         landed = landing.land(pack, state_dir, progress, branch=branch, squash=squash, pr=pr)
     if as_json:
         commands = [each.command for each in landed if each.command]

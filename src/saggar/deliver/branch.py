@@ -168,6 +168,8 @@ class Brancher:
             # Only the files that land are compared, since each has to pass through the filters.
             as_set_up = overlay.tree(self._tree(to.start), lineage.head, lineage.base)
             made = [e.path.removeprefix(prefix) for e in differences(to.git, to.start, as_set_up)]
+            tracked = to.git("ls-tree", "-r", "-z", "--name-only", f"{to.start}:{prefix}")
+            made += sorted(set(store.paths(lineage.base)) - {*tracked.split("\0"), *made})
         else:
             made = store.paths_changed(to.start, lineage.base)
         if whole := [path for path in made if path in touched]:
@@ -177,8 +179,8 @@ class Brancher:
             )
         if left := [path for path in made if path not in touched]:
             progress.warn(
-                f"Set-up wrote {listed(left)}, and no keep changed that, so it is left out. "
-                "Add it yourself if the kept code needs it."
+                f"The run began with {listed(left)}, from a seed, set-up or uncommitted work. No "
+                "keep changed that, so it is left out. Add it yourself if the kept code needs it."
             )
 
     def _tree(self, commit: str) -> str:

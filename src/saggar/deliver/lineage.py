@@ -8,9 +8,11 @@ from saggar.deliver.replay import replay
 from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.log import read_state
 from saggar.engine.record.state import RunState
+from saggar.engine.workspace.checkout import FOUND_EDITS
 from saggar.engine.workspace.store import Store
 from saggar.report.history import History
 from saggar.system.errors import SaggarError
+from saggar.system.text import listed
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Lineage:
         log = self.store.git("log", "--first-parent", "--reverse", "-z", "--format=%H %s", span)
         changes, parent = {}, self.base
         for commit, _, subject in (line.partition(" ") for line in log.split("\0") if line):
+            if subject == FOUND_EDITS:
+                subject = f"Edit {listed(self.store.paths_changed(parent, commit))}"
             changes[commit], parent = Change(commit, parent, subject), commit
         for state in self._runs():
             self._name(changes, state)

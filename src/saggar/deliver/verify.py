@@ -53,6 +53,14 @@ class Verdict:
     holdout: Comparison | None = None
     each: list[Share] = field(default_factory=list)
 
+    @property
+    def was_overstated(self) -> bool:
+        before, after = self.archive.baseline.score, self.archive.best.score
+        gain, cost = self.comparison.gain, self.comparison.objective.cost
+        if gain is None or before is None or after is None:
+            return False
+        return cost(before) - cost(after) > gain.high
+
     def as_json(self) -> Json:
         return {
             "holds": self.holds,

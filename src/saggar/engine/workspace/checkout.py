@@ -23,6 +23,7 @@ RESULTS = "RESULTS.md"
 NOTES = "SAGGAR_NOTES.md"
 ESCALATION = "ESCALATION.json"
 TASK_RESULT = "PLAN_TASK_RESULT.json"
+FOUND_EDITS = "Save changes found in the workspace"
 _ENGINE_FILES = (RESULTS, NOTES, ESCALATION, TASK_RESULT)
 
 Arguments = ParamSpec("Arguments")
@@ -113,7 +114,7 @@ class Checkout:
         for path in self.frozen.files if save_changes else ():
             require_no_folder_at(self.folder, path)
         if save_changes and (found := self.snapshot()) != self.trees(commits):
-            commits = self.commit(found, commits, "Save changes found in the workspace")
+            commits = self.commit(found, commits, FOUND_EDITS)
             self._context.progress.note("Committed the changes that were found in the workspace.")
         self.reset(commits)
         return commits
@@ -145,7 +146,7 @@ class Checkout:
                 f"{self.folder / min(edited)} is part of the judge and has been edited, so scores "
                 "would not compare. Undo that to resume, or start again with --fresh."
             )
-        return self.commit(trees, heads, "Save changes found in the workspace")
+        return self.commit(trees, heads, FOUND_EDITS)
 
     @_unlocking
     def put_back_frozen(self) -> list[str]:
