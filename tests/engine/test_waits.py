@@ -86,6 +86,13 @@ def test_a_limit_is_slept_through_and_its_edits_are_carried_on(make, packs):
     assert "hit your limit" in pack.log("wait")[0]["reason"]
 
 
+def test_a_reset_that_comes_a_little_late_is_not_overslept(make):
+    clock = FakeClock()
+    pack = make(*[limit(clock.start + 60)] * 6, WIN)
+    assert pack.run(1, clock=clock).best == 9
+    assert waited_until(pack, clock) == [65, 75, 85, 95, 105, 115]
+
+
 def test_a_laptops_sleep_does_not_lengthen_a_wait(make):
     def close_the_lid(clock):
         clock.start += 5 * HOUR

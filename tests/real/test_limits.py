@@ -73,7 +73,7 @@ def test_a_limit_gives_its_reset_and_the_conversation_goes_on_after_it(take, nam
     script = Script(steps(name, "true"), faults=[limit])
     turn = take(name, script, env)
     assert turn.outcome == "rate-limit", turn.text
-    assert 0 <= turn.resets_at - limit.resets_at <= 61
+    assert -60 <= turn.resets_at - limit.resets_at <= 15
     limit.until = 0
     later = take(name, script, env, after=turn)
     assert (later.outcome, later.conversation) == ("done", turn.conversation)

@@ -62,11 +62,9 @@ def _on_the_clock(found: re.Match[str], now: float, local: tzinfo | None) -> flo
     if found["half"]:
         hour = hour % 12 + (12 if found["half"].lower() == "p" else 0)
     clock = time(hour, int(found["minute"] or 0), int(found["second"] or 0), tzinfo=zone)
-    # The CLIs cut the seconds off, so the limit may hold until the end of that minute.
-    rest = 0 if found["second"] else 60
     moments = [
         # Of an hour that the clocks go through twice, the later.
-        max(datetime.combine(day, clock.replace(fold=fold)).timestamp() for fold in (0, 1)) + rest
+        max(datetime.combine(day, clock.replace(fold=fold)).timestamp() for fold in (0, 1))
         for day in _days(found, datetime.fromtimestamp(now, zone).date())
     ]
     if not moments:

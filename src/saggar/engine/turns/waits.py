@@ -15,6 +15,8 @@ from saggar.system.text import gist
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
 # The vendor's clock and ours may differ a little.
 _PAST_THE_RESET = 5.0
+# Some CLIs give a reset to the minute only.
+_ROUNDING = 70.0
 _TICK = 0.2
 _CAUSES = {"rate-limit": "is at its usage limit", "transport": "cannot reach its model"}
 _DEAD_ENDS = {"auth": "is not logged in", "no-credit": "has no credit left"}
@@ -75,6 +77,8 @@ class Waits:
         since, pause = (earlier.since, earlier.pause) if earlier else (now, _FIRST_PAUSE)
         if turn.resets_at and turn.resets_at > now:
             self._outages[name] = _Outage(turn, since, turn.resets_at + _PAST_THE_RESET, pause)
+        elif turn.resets_at and now < turn.resets_at + _ROUNDING:
+            self._outages[name] = _Outage(replace(turn, resets_at=None), since, now + 10, pause)
         else:
             turn = replace(turn, resets_at=None)
             self._outages[name] = _Outage(turn, since, now + pause, min(2 * pause, _LONGEST_PAUSE))
