@@ -65,10 +65,12 @@ class Agent:
         on_line: Callable[[Line], None] | None = None,
         on_interrupt: Callable[[Turn], object] | None = None,
         earlier: Ledger | None = None,
+        is_too_much: Callable[[float], bool] | None = None,
     ) -> Turn:
         """`on_line` hears the transcript as it happens, and a streamed line each time it grows.
 
-        `on_interrupt` gets the turn so far, before a Ctrl-C goes on its way.
+        `on_interrupt` gets the turn so far, before a Ctrl-C goes on its way. `is_too_much` hears
+        its cost so far, and can stop it below the request's own cap.
         """
         launch = self.adapter.launch(request)
         limit, size = self.adapter.prompt_limit, len(request.prompt.encode())
@@ -86,7 +88,9 @@ class Agent:
 
         def is_spent(report: Report) -> bool:
             cost = None if request.max_cost is None else bill(report).usage.cost_usd
-            return cost is not None and cost >= (request.max_cost or 0)
+            if cost is None:
+                return False
+            return bool(is_too_much and is_too_much(cost)) or cost >= (request.max_cost or 0)
 
         def billed(turn: Turn) -> Turn:
             listener.read_journals()

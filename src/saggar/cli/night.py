@@ -92,6 +92,7 @@ def _follow(folder: StateFolder) -> None:
                 return
             view.phase(now.phase)
             view.activity(now.activity)
+            view.slots = now.slots
             time.sleep(0.2)
 
 
@@ -101,8 +102,8 @@ def _show(found: Status, as_json: bool) -> None:
         return
     state, archive, now = found.history.state, found.history.state.archive, found.doing
     output.say((f"{found.state.capitalize()}: ", "bold"), _doing(found))
-    if now and now.activity:
-        output.say(f"  {now.activity}")
+    for line in glance.slots(state, now.slots) if now else ():
+        output.say(f"  {line}")
     facts = [
         wording.spend(state.cost_usd, state.unpriced_turns, state.cost_estimated),
         format_duration(int(found.elapsed)),

@@ -11,7 +11,7 @@ from rich.text import Text
 from saggar.cli import output
 from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.events import Event, HandedOver, Settled, TaskEnded, Waiting
-from saggar.engine.record.progress import Progress
+from saggar.engine.record.progress import Progress, current_slot
 from saggar.engine.record.state import RunState
 from saggar.report import glance
 from saggar.report.wording import score
@@ -82,6 +82,7 @@ class View(Progress):
         self.is_piped = False
         self._on_begin = on_begin
         self._phase, self._activity = "start", ""
+        self.slots: dict[str, dict[str, str]] = {}
         self._origin = time.monotonic() - elapsed
         self._due = time.monotonic() + _NEXT_LINE_AFTER
 
@@ -92,6 +93,7 @@ class View(Progress):
             self._on_begin()
 
     def phase(self, name: str) -> None:
+        self.slots = self.slots | {str(current_slot()): {"phase": name, "activity": ""}}
         if name != self._phase:
             self._phase, self._activity = name, ""
             self._due = time.monotonic() + _FIRST_LINE_AFTER
@@ -100,6 +102,7 @@ class View(Progress):
 
     def activity(self, text: str) -> None:
         self._activity = text
+        self.slots.get(str(current_slot()), {})["activity"] = text
 
     def row(self, candidate: Candidate) -> None:
         output.say(*row_parts(candidate), stderr=True)
@@ -131,7 +134,8 @@ class View(Progress):
         bars = [(bar, STYLES.get(kind, "dim")) for bar, kind in glance.chart(self.state.archive)]
         lines = [
             output.text((glance.headline(self.state, self._phase, elapsed), "bold")),
-            output.text((glance.wait(waiting), "yellow") if waiting else self._activity),
+            output.text((glance.wait(waiting), "yellow") if waiting else ""),
+            *map(output.text, glance.slots(self.state, self.slots)),
             output.text(*bars, "  " * bool(bars), glance.limits_used(self.state, elapsed)),
         ]
         return Text("\n", no_wrap=True, overflow="ellipsis").join(filter(None, lines))

@@ -59,6 +59,10 @@ def _show(history: History) -> None:
     output.say("; ".join(facts) + ".")
     for name in archive.best.reading.metrics:
         output.say(f"  {wording.metric(name, archive.best.reading, archive.baseline.reading)}")
+    if len(by_agent := history.as_json()["by_agent"]) > 1:
+        for each in by_agent:
+            kept = f"kept {each['kept']} of {each['tries']}, for a gain of {each['gain']:.6g}"
+            output.say(f"  {each['agent']}: {kept}; {wording.spend(each['cost_usd'], 0)}")
     if state.abandoned:
         output.say(f"These tries got no verdict: {', '.join(state.abandoned)}. See `saggar show`.")
     for admission in state.admissions:

@@ -74,11 +74,13 @@ _OPTIONS = [
     ),
     click.option("--rehearse", is_flag=True, help="Try the pack in a copy, with a scripted model."),
     click.option("--no-preflight", is_flag=True, help="Do not probe the agent."),
+    click.option("--parallel", type=int, metavar="N", help="Keep N tries in flight."),
+    click.option("--strategy", metavar="NAME", help="greedy, best-first, or another package's."),
     click.option(
         "--wide", type=click.IntRange(min=0), metavar="N", help="Proposals to make at once, first."
     ),
     click.option(
-        "--ray", metavar="ADDRESS", help="Run those, and isolated tasks, on a Ray cluster."
+        "--ray", metavar="ADDRESS", help="Run those, slots and isolated tasks on a Ray cluster."
     ),
     options.capabilities,
     options.max_input_bytes,

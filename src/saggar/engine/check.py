@@ -18,6 +18,7 @@ from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import read_state
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state_folder import Busy, StateFolder
+from saggar.engine.search import strategy
 from saggar.engine.turns.agents import Agents, not_installed
 from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.clean_room import NoRoom, Room, link_neighbours
@@ -64,8 +65,9 @@ def check(pack: Pack, state_dir: Path | None, progress: Progress, runs: int = 1)
             *advice.open_holdout(pack),
         ]
     )
-    agents = Agents(pack.plan, pack.manifest.agent)
+    agents = Agents(pack.plan, pack.manifest.agent, dealt=pack.manifest.search.agents)
     agents.require_capable(cost_limit=None)
+    strategy.named(pack.manifest.search.strategy, pack.manifest.search.tries)
     for target in map(target_of, agents.harnesses):
         pinned = agents.agent.version and target.contract.adapter == agents.agent.harness
         if not (target.executable or pinned):

@@ -16,7 +16,7 @@ from saggar.engine.workspace.setup import Setup, set_up
 from saggar.engine.workspace.world import RestoreFailed
 from saggar.pack import advice
 from saggar.pack.disclosure import disclose
-from saggar.system import times
+from saggar.system import files, times
 from saggar.system.errors import Failed, Refused, SaggarError
 from saggar.system.jsondata import Json
 
@@ -39,6 +39,7 @@ def after_last_run(parts: Parts, *, fresh: bool) -> Parts:
     is_same = has_its_workspace(parts)
     if is_same and not (last.end and last.end.restored):
         recover(parts, "The run was killed.")
+    files.remove(folder.slots)
     archive = folder.archive_run()
     context.progress.note(f"The last run is archived in {archive}.")
     if last.archive.keeps and not is_same:
@@ -95,9 +96,9 @@ def resume(parts: Parts, limits: Limits, overrides: Json, changed: list[str]) ->
     )
     if changed:
         parts.context.progress.note(f"From here on the run uses the edited {', '.join(changed)}.")
-        files, disclosure = pack_changes.digests(pack), disclose(pack).as_json()
+        digests, disclosure = pack_changes.digests(pack), disclose(pack).as_json()
         resumed = replace(
-            resumed, changed=changed, goal=pack.goal, files=files, disclosure=disclosure
+            resumed, changed=changed, goal=pack.goal, files=digests, disclosure=disclosure
         )
     parts.log.append(resumed)
     pack_changes.save(pack, parts.folder)
@@ -162,6 +163,7 @@ def recover(parts: Parts, reason: str) -> str | None:
     if not start or start.type != "autoresearch":
         return None
     progress.phase("restore")
+    parts.slots.clear_away(reason)
     if (saved := parts.best.abandon_work(reason)) and saved.diff:
         progress.note(
             f"Unsettled work is saved as {saved.label}, in {parts.folder.path / saved.diff}."

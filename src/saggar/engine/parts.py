@@ -12,10 +12,14 @@ from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.search import strategy
 from saggar.engine.search.best import Best
+from saggar.engine.search.desk import Desk
+from saggar.engine.search.dispatch import Dispatcher
 from saggar.engine.search.loop import Loop
 from saggar.engine.search.referee import Referee
-from saggar.engine.search.strategy import greedy
+from saggar.engine.search.slots import Slots
+from saggar.engine.search.tries import Tries
 from saggar.engine.search.vetting import Vetting
 from saggar.engine.search.wide import WideRound
 from saggar.engine.turns.admissions import Admissions
@@ -102,23 +106,45 @@ class Parts:
             Objective.of(judge.table),
             best.checkout,
             best.world,
-            # Their paths are equally long, so that neither side is favoured.
-            self._room("room-a"),
-            self._room("room-b"),
+            *(self._places[0] or (NoRoom(best.checkout), NoRoom(best.checkout))),
         )
         referee = Referee(bench, best, context.mask, Vetting(bench, self.folder), dropped)
-        watch_pack = partial(pack_changes.warn_of_changes, pack, self.folder, context)
-        return Loop(
-            referee, greedy, WideRound(pack.manifest.search, referee), self.playbook, watch_pack
+        table = pack.manifest.search
+        dispatcher = Dispatcher(
+            table, strategy.named(table.strategy, table.tries), bench.objective, self.log
         )
+        watch_pack = partial(pack_changes.warn_of_changes, pack, self.folder, context)
+        tries = Tries(referee, dispatcher, self.slots, Desk(self._places), watch_pack)
+        return Loop(referee, tries, WideRound(table, referee), self.playbook)
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots(self.pack, self.best, self.context)
 
     @cached_property
     def preparation(self) -> Evidence:
         return Evidence(self.folder.evidence / "prepare", self.context.mask)
 
-    def _room(self, name: str) -> Room | NoRoom:
-        judge, start, checkout = self.pack.manifest.judge, self.log.state.start, self.best.checkout
-        if not (start and judge and (judge.has_room or self.always_in_rooms)):
-            return NoRoom(checkout)
-        place = self.context.scratch / name
-        return Room(self.pack, checkout, start.commits, place, self.context, self.preparation)
+    @cached_property
+    def _places(self) -> list[tuple[Room, Room] | None]:
+        """One for each reading that may be taken at once. Rooms are made when first entered."""
+        judge, start = self.pack.manifest.judge, self.log.state.start
+        assert judge and start
+        room = partial(
+            Room,
+            self.pack,
+            self.best.checkout,
+            start.commits,
+            context=self.context,
+            evidence=self.preparation,
+        )
+        # Their paths are equally long, so that neither side is favoured.
+        return [
+            (
+                room(self.context.scratch / f"room-a{number}"),
+                room(self.context.scratch / f"room-b{number}"),
+            )
+            if judge.has_room or self.always_in_rooms
+            else None
+            for number in ["", *range(2, judge.parallel + 1)]
+        ]

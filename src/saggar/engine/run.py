@@ -17,11 +17,13 @@ from saggar.engine.record.log import RunLog, read_state
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.search import strategy as strategies
 from saggar.engine.summary import Summary
 from saggar.engine.turns.admissions import Admissions
 from saggar.engine.turns.agents import Agents
 from saggar.engine.workflow.executor import Executor, LocalExecutor
 from saggar.pack import advice, host_env
+from saggar.pack.manifest import MOST_SLOTS
 from saggar.pack.model import Pack
 from saggar.pack.plan import Offer
 from saggar.system.clock import Clock, next_time_of_day
@@ -51,6 +53,8 @@ def run(
     until: str | None = None,
     patience: int | None = None,
     max_wait: float | None = None,
+    parallel: int | None = None,
+    strategy: str | None = None,
     progress: Progress | None = None,
     clock: Clock | None = None,
 ) -> Summary:
@@ -74,6 +78,7 @@ def run(
         until=None if until is None else _moment(until, clock.now()),
         patience=patience,
         max_wait=max_wait,
+        parallel=parallel,
     )
     changed, overrides = [], earlier.start.overrides if earlier.start else {}
     if earlier.start and earlier.has_progress:
@@ -84,9 +89,12 @@ def run(
     overrides = {key: value for key, value in overrides.items() if f"[agent].{key}" not in changed}
     flags = {"harness": agent, "model": model, "version": agent_version}
     overrides = _over(overrides, {key: value for key, value in flags.items() if value})
+    limits = replace(limits, strategy=strategy or limits.strategy)
     written_for = pack.manifest.agent.harness
     pack = with_agent(pack, overrides)
-    agents = Agents(pack.plan, pack.manifest.agent, pack.manifest.agent.harness != written_for)
+    pack = _with_search(pack, limits, is_one_agent="harness" in overrides)
+    is_swapped = pack.manifest.agent.harness != written_for
+    agents = Agents(pack.plan, pack.manifest.agent, is_swapped, pack.manifest.search.agents)
 
     _require_approaches(pack, limits.wide)
     host_env.require(pack.host_envs.values(), os.environ)
@@ -126,7 +134,7 @@ def run(
 def _limits(pack: Pack, earlier: RunState, now: float, *, is_open_ended: bool) -> Limits:
     """Those that hold where no flag is given."""
     if earlier.start is None:
-        limits = Limits(wide=pack.manifest.search.wide)
+        limits = Limits(wide=pack.manifest.search.wide, parallel=pack.manifest.search.parallel)
         return replace(limits, iterations=None) if is_open_ended else limits
     until = earlier.limits.until
     if until is None or until > now:
@@ -154,6 +162,26 @@ def _to_resume(folder: StateFolder, *, fresh: bool, rehearse: bool) -> RunState:
     if not (folder.log.exists() or folder.scratch.exists()):
         raise Refused(f"There is no run to resume in {folder.path}. Did it have a --state-dir?")
     return read_state(folder.log)
+
+
+def _with_search(pack: Pack, limits: Limits, *, is_one_agent: bool) -> Pack:
+    table, name = pack.manifest.search, limits.strategy or pack.manifest.search.strategy
+    strategies.named(name, table.tries)
+    if not 1 <= limits.parallel <= MOST_SLOTS:
+        raise Refused(f"--parallel is {limits.parallel}. Give a number from 1 to {MOST_SLOTS}.")
+    hooks, asked = pack.manifest.world, [f"the strategy {name}"] * (name != "greedy")
+    asked += [f"--parallel {limits.parallel}"] * (limits.parallel > 1)
+    if asked and not pack.plan.is_loop:
+        raise Refused(f"This pack is a {pack.plan.type}, and {asked[0]} is for a loop.")
+    if asked and hooks.snapshot_cmd and not hooks.apply_cmd:
+        raise Refused(
+            f"{pack.path}: {asked[0]} must return to any candidate's world, and [world] has no "
+            "apply_cmd that could. Add one, or run greedy with one try at a time."
+        )
+    table = table.model_copy(
+        update={"strategy": name, "agents": [] if is_one_agent else table.agents}
+    )
+    return replace(pack, manifest=pack.manifest.model_copy(update={"search": table}))
 
 
 def _require_approaches(pack: Pack, wide: int) -> None:

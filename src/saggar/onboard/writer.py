@@ -28,6 +28,7 @@ _COMMENTS = {
     "judge.clean_room": "measure each commit in a checkout where no agent works",
     "judge.env": "beside PATH, HOME, LANG and TMPDIR, all that these commands get",
     "judge.timeout": "for each command",
+    "search.strategy": "build on near misses too; add parallel = 4 for more tries",
     "judge.review": "A fresh turn reads each win, and may veto it. There is no `above`, since a\n"
     "cheat can win by a little, and wins are few beside tries.",
 }
@@ -87,6 +88,7 @@ def _with_agent(
     else:
         tables["agent"]["harness"] = catalog.get(agent or "claude").name
         tables["judge"].setdefault("review", {})
+    tables["search"] = {"strategy": "best-first"} | tables.get("search", {})
     return {name: table for name, table in tables.items() if table}
 
 

@@ -59,6 +59,8 @@ def _capabilities(pack: Pack) -> Iterator[Json]:
         agent = pack.manifest.agent
         env = "login" if sandbox and sandbox.agent else "inherited"
         yield {"kind": "agent", "backend": agent.backend, "env": env}
+        if dealt := pack.manifest.search.agents:
+            yield {"kind": "agents", "agents": sorted(set(dealt))}
         if agent.fallback:
             yield {"kind": "agent-fallback", "agents": list(agent.fallback)}
         if agent.env:
@@ -94,8 +96,11 @@ def describe(capability: Json) -> str:
         case {"kind": "agent", "backend": backend}:
             who = "agent_cmd" if backend == "command" else "The agent"
             return f"{who} runs on this machine, as you, and inherits saggar's whole environment."
-        case {"kind": "agent-fallback", "agents": agents}:
-            return f"While the agent is at a limit, {', '.join(agents)} may run in its place."
+        case {"kind": "agents" | "agent-fallback" as kind, "agents": agents}:
+            when = (
+                "Proposals are" if kind == "agents" else "While the agent is at a limit, turns are"
+            )
+            return f"{when} taken by {', '.join(agents)}."
         case {"kind": "agent-env", "names": names}:
             return f"[agent.env] sets {', '.join(names)} for the agent."
     return canonical(capability).decode()

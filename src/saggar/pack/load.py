@@ -111,8 +111,17 @@ def _missing_tables(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
     has_code = manifest.repo or manifest.workspace.setup_cmd or manifest.component
     if plan.type != "playbook" and not has_code:
         yield Problem(("repo",), 'is missing. Add a [repo] table; path = "." is this folder.')
-    if not plan.is_loop and manifest.search.wide:
+    search = manifest.search
+    if not plan.is_loop and (search.wide or search.agents):
         yield Problem(("search",), f"is for a loop, and this is a {plan.type}. Remove it.")
+    if search.agents and manifest.agent.backend == "command":
+        yield Problem(
+            ("search", "agents"), 'names agent CLIs, and [agent] has backend = "command".'
+        )
+    if manifest.judge and manifest.judge.parallel > 1 and manifest.world.commands:
+        yield Problem(
+            ("judge", "parallel"), "must be 1, since [world] holds one candidate at a time."
+        )
     if not plan.is_loop and manifest.world.commands:
         yield Problem(("world",), f"has hooks, which a {plan.type} never runs. Remove them.")
 

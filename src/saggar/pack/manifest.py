@@ -22,6 +22,8 @@ from saggar.pack.host_env import ENGINE_SET, NAME
 from saggar.pack.plan import PlanType
 from saggar.pack.task import Task
 
+MOST_SLOTS = 64
+
 
 class Repo(Table):
     path: Text | None = None
@@ -234,6 +236,8 @@ class Judge(Table):
     """Measure each commit in a checkout of the judge's own, where no agent works."""
     cache: list[Pattern] = []
     """What stays in the clean room from one candidate to the next, such as a build folder."""
+    parallel: Annotated[int, Field(ge=1, le=MOST_SLOTS)] = 1
+    """How many candidates may be measured at once. Leave it at 1 for a timing."""
     holdout: Holdout | None = None
     """A second measurement, which a change must not make worse if it is to be kept."""
     review: Review | None = None
@@ -326,10 +330,18 @@ class Sandbox(Table):
 
 
 class Search(Table):
+    parallel: Annotated[int, Field(ge=1, le=MOST_SLOTS)] = 1
+    """How many tries are in flight at once, each in a checkout of its own."""
+    strategy: Text = "greedy"
+    """How a try's parent is chosen: `greedy`, `best-first`, or another package's."""
+    tries: Annotated[int, Field(ge=1)] = 20
+    """Under `best-first`, how many tries start from one candidate before the next gets its turn."""
+    agents: list[Text] = []
+    """Adapters that are dealt to the slots, in place of `[agent].harness`."""
     wide: Annotated[int, Field(ge=0, le=64)] = 0
     """How many proposals to make at once, before the loop."""
     approaches: list[Text] = []
-    """One for each proposal, added to its prompt."""
+    """One for each wide proposal, added to its prompt. Parallel tries get them in turn."""
     policy: Annotated[Literal["top-k"], any_case()] = "top-k"
     """How the proposals are chosen among."""
     policy_k: Annotated[int, Field(ge=1)] = 1
@@ -376,6 +388,6 @@ class Manifest(Table):
     workflow: Workflow = Field(default_factory=Workflow)
     """The graph of tasks. By default: propose, apply, measure, decide."""
     search: Search = Field(default_factory=Search)
-    """A wide round before the loop."""
+    """Tries in parallel, the strategy, and a wide round before the loop."""
     sandbox: Sandbox | None = None
     """Runs host commands under bubblewrap. Edition 2 and later."""

@@ -28,6 +28,17 @@ def headline(state: RunState, phase: str, elapsed: float) -> str:
     return " | ".join([*parts, format_duration(int(elapsed))])
 
 
+def slots(state: RunState, doing: dict[str, dict[str, str]]) -> list[str]:
+    """What each agent is doing."""
+    if state.limits.parallel == 1:
+        return [each["activity"] for each in doing.values() if each["activity"]]
+    return [
+        f"slot {sent.slot}: iteration {sent.iter}, from {sent.parent} | "
+        + " | ".join(filter(None, [sent.agent, *doing.get(str(sent.slot), {}).values()]))
+        for sent in sorted(state.in_flight.values(), key=lambda sent: sent.slot)
+    ]
+
+
 def wait(event: Waiting) -> str:
     until, now = times.parse_time(event.until).timestamp(), time.time()
     return (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from saggar.engine.record.events import Started, TaskEnded
 from saggar.engine.record.log import read_events, read_state
+from saggar.engine.record.objective import Objective
 from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
 from saggar.pack.model import STATE_FOLDER
@@ -45,6 +46,33 @@ class History:
                 found.setdefault(event.iter, {})[event.task] = event
         return found
 
+    def _by_agent(self) -> list[Json]:
+        """A keep's gain is in the score's own unit, over the best before it."""
+        archive, objective = self.state.archive, Objective(self.start.direction or "")
+        names = [*(each.agent for each in archive.candidates if each.agent), *self.state.spent_by]
+        tally: dict[str, Json] = {
+            name: {
+                "agent": name,
+                "tries": 0,
+                "kept": 0,
+                "gain": 0.0,
+                "cost_usd": self.state.spent_by.get(name),
+            }
+            for name in names
+        }
+        best = archive.baseline
+        for each in archive.candidates:
+            own, before = (
+                tally.get(each.agent or "", {"tries": 0, "kept": 0, "gain": 0}),
+                each.compared_with(best),
+            )
+            own["tries"] += 1
+            if each.decision == "keep":
+                own["kept"], best = own["kept"] + 1, each
+                if before is not None and each.score is not None:
+                    own["gain"] += objective.cost(before) - objective.cost(each.score)
+        return list(tally.values())
+
     def as_json(self) -> Json:
         state, end = self.state, self.state.end
         started = ("name", "time", "saggar", "edition", "goal", "objective", "direction")
@@ -61,6 +89,7 @@ class History:
             "unpriced_turns": state.unpriced_turns,
             "elapsed": state.elapsed,
             "agents": state.admissions,
+            "by_agent": self._by_agent(),
             "rows": [each.as_row() for each in state.archive.candidates],
             "abandoned": [each.as_json() for each in state.abandoned.values()],
             "tasks": state.tasks,

@@ -117,10 +117,12 @@ def in_threads(
         size, initializer=setattr, initargs=(_thread, "cancelled", cancelled)
     )
     try:
-        for future in [executor.submit(work, item) for item in items]:
+        futures = [executor.submit(work, item) for item in items]
+        for future in futures:
             # A signal that lands on another thread does not end a wait without a timeout.
             while not wait([future], _TICK).done:
-                pass
+                for failed in (each for each in futures if each.done() and each.exception()):
+                    failed.result()
             yield future.result()
     finally:
         cancelled.set()

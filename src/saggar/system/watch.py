@@ -26,34 +26,38 @@ class Watch:
         self.orphans_stopped = process_tree.stop(left)
         self.marker = _open(ledger)
         self._ledger = ledger
-        self._running = 0
+        self._running: dict[int, bytes] = {}
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
     def listing(self, session: int) -> Iterator[None]:
         with self._lock:
-            os.write(self.marker, f"{session} {time.time()}\n".encode())
-            self._running += 1
+            self._running[session] = f"{session} {time.time()}\n".encode()
+            os.write(self.marker, self._running[session])
         try:
             yield
         finally:
             with self._lock:
-                self._running -= 1
+                del self._running[session]
                 if not self._running:
                     os.ftruncate(self.marker, 0)
 
     def disown(self) -> None:
         """Begin a new ledger, so that services which hold the old marker are left alone."""
-        self._retire()
-        self.marker = _open(self._ledger)
+        with self._lock:
+            self._retire()
+            # Under the same number, which another thread may be about to hand to a command.
+            os.dup2(new := _open(self._ledger), self.marker, inheritable=False)
+            os.close(new)
+            os.write(self.marker, b"".join(self._running.values()))
 
     def close(self) -> None:
         """Also stops what escaped its command, such as a daemon of a hook that failed."""
         process_tree.stop(set(_holders(self._ledger.resolve())) - {os.getpid()})
+        os.close(self.marker)
         self._retire()
 
     def _retire(self) -> None:
-        os.close(self.marker)
         # Renamed first, because a deleted file still shows under its last name.
         with contextlib.suppress(OSError):
             self._ledger.rename(self._ledger.with_suffix(".old")).unlink()

@@ -26,9 +26,13 @@ class Context:
     stop_request: Path | None = None
     _warned: set[str] = field(default_factory=set)
 
+    @property
+    def is_asked_to_stop(self) -> bool:
+        return bool(self.stop_request and self.stop_request.exists())
+
     def stop_if_asked(self) -> None:
         """For the moments at which a stop loses nothing. It then ends a run as Ctrl-C does."""
-        if self.stop_request and self.stop_request.exists():
+        if self.is_asked_to_stop:
             raise KeyboardInterrupt
 
     def warn_once(self, message: str) -> None:

@@ -1,5 +1,6 @@
 """All of a run's settled candidates. The best is one of them."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from saggar.engine.record.candidate import Candidate, Label, Reading, Trees
@@ -15,7 +16,15 @@ class Archive:
     solution: Reading | None = None
     """That of the last keep that was solved."""
     iteration: int = 0
-    """The last one that is settled."""
+    """How many are settled."""
+    first_gap: int = 1
+    """The lowest that is not."""
+    tries_since_keep: int = 0
+    parents: list[Candidate] = field(default_factory=list)
+    """Those that a try may start from, oldest first."""
+    to_redo: list[Candidate] = field(default_factory=list)
+    """Wins that lost a race and could not be merged."""
+    _children: Counter[Label] = field(default_factory=Counter)
     first_reading: Reading | None = None
     """The baseline's, or else the first valid one. Later ones are converted to its units."""
     pool: NoisePool = field(default_factory=NoisePool)
@@ -25,7 +34,7 @@ class Archive:
     def add(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)
         self._by_label[str(candidate.label)] = candidate
-        self.iteration = candidate.iter
+        self._count(candidate)
         if candidate.decision == "keep":
             self.keeps.append(candidate)
         if candidate.dropped:
@@ -36,7 +45,29 @@ class Archive:
         if candidate.edit:
             # A person may have mended more than files, so earlier readings no longer stand.
             self._by_trees.clear()
+        if candidate.edit or candidate.dropped:
+            self.parents, self.to_redo = [], []
+        if candidate.may_be_parent:
+            self.parents.append(candidate)
         self.note_reading(candidate)
+
+    def _count(self, candidate: Candidate) -> None:
+        if candidate.label == candidate.iter != 0:
+            self.iteration += 1
+            self.tries_since_keep += 1
+        if candidate.decision != "discard":
+            self.tries_since_keep = 0
+        while self.get(self.first_gap):
+            self.first_gap += 1
+        lost = [] if candidate.redo is None else [self._by_label[str(candidate.redo)]]
+        self.to_redo = [each for each in self.to_redo if each.label != candidate.redoes] + lost
+
+    def count_child(self, parent: Label) -> None:
+        self._children[parent] += 1
+
+    def children(self, parent: Candidate) -> int:
+        """The tries that were sent out from it, whatever came of them."""
+        return self._children[parent.label]
 
     def note_reading(self, candidate: Candidate) -> None:
         if candidate.reading.valid and not self.first_reading:
@@ -70,10 +101,6 @@ class Archive:
     def noise(self) -> float | None:
         """The pooled standard deviation of a reading, once there are repeated ones."""
         return self.pool.deviation
-
-    @property
-    def tries_since_keep(self) -> int:
-        return self.iteration - self.best.iter
 
     @property
     def baseline(self) -> Candidate:

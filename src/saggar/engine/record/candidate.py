@@ -119,6 +119,13 @@ class Candidate:
     reason: str = ""
     failed_task: str | None = None
     same_as: Label | None = None
+    agent: str | None = None
+    merged_with: Label | None = None
+    """The best that had come since it went out. Its commits and its reading are of the merge."""
+    redo: Label | None = None
+    """Where that merge failed: whichever of the two is not in the best."""
+    redoes: Label | None = None
+    over_limit: bool | None = None
     holdout: Literal["pass", "fail"] | None = None
     review: Literal["approved", "vetoed", "failed"] | None = None
     suspect: str | None = None
@@ -142,8 +149,11 @@ class Candidate:
     @property
     def why(self) -> str:
         touched = self.touched and f"frozen files put back: {', '.join(self.touched)}"
+        merged = "" if self.merged_with is None else f"merged with {self.merged_with}"
         suspect = self.suspect and f"suspect: {self.suspect}"
-        return "; ".join(filter(None, [suspect, self.reason, self.reading.note, touched or ""]))
+        return "; ".join(
+            filter(None, [suspect, self.reason, merged, self.reading.note, touched or ""])
+        )
 
     def compared_with(self, best: "Candidate") -> float | None:
         """The best's score as it read beside this one, since the machine may have drifted."""
@@ -153,7 +163,12 @@ class Candidate:
     @property
     def was_turned_down(self) -> bool:
         """For what its files are, whatever they scored."""
-        return self.holdout == "fail" or self.review == "vetoed"
+        return self.holdout == "fail" or self.review == "vetoed" or bool(self.over_limit)
+
+    @property
+    def may_be_parent(self) -> bool:
+        is_sound = self.reading.valid and not (self.failed_task or self.was_turned_down)
+        return bool(is_sound and self.commits and self.same_as is None)
 
     def masked(self, mask: Mask) -> Self:
         return replace(

@@ -88,6 +88,25 @@ class Resumed(Event, kind="recovery", texts=("goal",)):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Sent(Event, kind="sent", texts=("hint",)):
+    """A try goes out to a slot."""
+
+    iter: int
+    parent: Label
+    slot: int
+    agent: str | None = None
+    hint: str = ""
+    redo: Label | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutShort(Event, kind="cut_short"):
+    """A try has met a limit, an outage or a bad login, none of which is the fault of its work."""
+
+    label: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settled(Event, kind="row"):
     candidate: Candidate
 
@@ -148,6 +167,7 @@ class Abandoned(Event, kind="abandoned", texts=("reason",)):
     reason: str
     diff: str | None = None
     commits: Commits | None = None
+    parent: Label | None = None
     carried: bool = False
     """A limit or an outage cut it short, so the next turn goes on from its edits."""
 

@@ -66,6 +66,10 @@ class Evidence:
         self._numbers = itertools.count(len(read_steps(folder)) + 1)
         self._lock = threading.Lock()
         self._about = ""
+        self.last_words = ""
+        """What the agent of a turn under way last said or did."""
+        self.agent: str | None = None
+        """The CLI that took the last turn."""
 
     @contextlib.contextmanager
     def about(self, words: str) -> Iterator[None]:
@@ -106,6 +110,7 @@ class Evidence:
             if not step.number:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 step = replace(step, number=next(self._numbers), about=self._about)
+            self.agent = step.harness or self.agent
             record = {"v": 1, **asdict(step), "command": self._mask.text(step.command)}
             jsonl.append(self.folder / _INDEX, record, sync=False)
         return step

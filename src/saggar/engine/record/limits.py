@@ -20,6 +20,9 @@ class Limits:
     early_stop: bool = True
     max_input_bytes: int = 64 * 1024
     wide: int = 0
+    parallel: int = 1
+    strategy: str | None = None
+    """In place of the pack's."""
     until: float | None = None
     """In seconds since the epoch."""
     patience: int | None = None

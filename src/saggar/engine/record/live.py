@@ -4,15 +4,14 @@ import contextlib
 import fcntl
 import json
 import os
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from saggar.engine.record.events import Event
-from saggar.engine.record.progress import Progress
+from saggar.engine.record.progress import Progress, current_slot
 from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
-
-_SIZE = 4096
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,8 @@ class Doing:
     pid: int = 0
     phase: str = ""
     activity: str = ""
+    slots: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The same two, for each slot. Those above are of whichever spoke last."""
 
 
 def doing(folder: StateFolder) -> Doing | None:
@@ -29,8 +30,8 @@ def doing(folder: StateFolder) -> Doing | None:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             with contextlib.suppress(ValueError):
-                found = json.loads(file.read(_SIZE))
-                return Doing(found["pid"], found["phase"], found["activity"])
+                found = json.loads(file.read())
+                return Doing(found["pid"], found["phase"], found["activity"], found["slots"])
             return Doing()
     return None
 
@@ -41,7 +42,9 @@ class Live(Progress):
 
     view: Progress
     descriptor: int
-    _doing: dict[str, object] = field(default_factory=dict)
+    _slots: dict[str, dict[str, str]] = field(default_factory=dict)
+    _size: int = 4096
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def begin(self, state: RunState) -> None:
         self.view.begin(state)
@@ -64,11 +67,14 @@ class Live(Progress):
         self.view.warn(message)
 
     def _show(self, **facts: str) -> None:
-        self._doing |= {"version": 1, "pid": os.getpid(), **facts}
-        # In place and at one size, so that it needs no room on a full disk.
-        with contextlib.suppress(OSError):
-            text = json.dumps(self._doing, ensure_ascii=False).encode(errors="replace")
-            os.pwrite(self.descriptor, text.ljust(_SIZE), 0)
+        # In place and never shorter, so that it needs no room on a full disk.
+        with self._lock, contextlib.suppress(OSError):
+            own = self._slots.setdefault(str(current_slot()), {"phase": "", "activity": ""})
+            own |= facts
+            now = {"version": 1, "pid": os.getpid(), **own, "slots": self._slots}
+            text = json.dumps(now, ensure_ascii=False).encode(errors="replace")
+            self._size = max(self._size, len(text))
+            os.pwrite(self.descriptor, text.ljust(self._size), 0)
 
 
 @contextlib.contextmanager

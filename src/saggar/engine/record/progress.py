@@ -1,7 +1,27 @@
 """How the engine tells its caller what is happening."""
 
+import contextlib
+import threading
+from collections.abc import Iterator
+
 from saggar.engine.record.events import Event
 from saggar.engine.record.state import RunState
+
+_thread = threading.local()
+
+
+@contextlib.contextmanager
+def at_work_in(slot: int) -> Iterator[None]:
+    """What this thread reports is that slot's."""
+    _thread.slot = slot
+    try:
+        yield
+    finally:
+        del _thread.slot
+
+
+def current_slot() -> int:
+    return getattr(_thread, "slot", 1)
 
 
 class Progress:

@@ -4,11 +4,9 @@ from dataclasses import dataclass, field, replace
 
 from saggar.engine.record import events
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Candidate, Commits
+from saggar.engine.record.candidate import Candidate, Commits, Label
 from saggar.engine.record.limits import Limits
 from saggar.system.jsondata import Json
-
-_NOT_THE_WORKS_FAULT = ("rate-limit", "transport", "auth", "no-credit")
 
 
 @dataclass
@@ -21,10 +19,10 @@ class RunState:
     edit: Commits | None = None
     """A person's work that has no row yet."""
     abandoned: dict[str, events.Abandoned] = field(default_factory=dict)
-    was_cut_short: bool = False
-    """The try in hand has met a limit or an outage, and has neither a row nor a failed turn."""
-    carried: Commits | None = None
-    """Its edits, where the run stopped meanwhile."""
+    in_flight: dict[int, events.Sent] = field(default_factory=dict)
+    cut_short: set[str] = field(default_factory=set)
+    carried: dict[Label, events.Abandoned] = field(default_factory=dict)
+    """The edits of those tries, by number, where the run stopped meanwhile."""
     waiting: events.Waiting | None = None
     once: dict[str, events.TaskEnded] = field(default_factory=dict)
     """Results of tasks that run once: a playbook's, or the epilogue's on the present best."""
@@ -33,6 +31,8 @@ class RunState:
     spent_usd: float = 0.0
     cost_estimated: bool = False
     """Some of the spend comes from list prices."""
+    spent_by: dict[str, float] = field(default_factory=dict)
+    dearest_turn_usd: float = 0.0
     turns: int = 0
     unpriced_turns: int = 0
     elapsed: float = 0.0
@@ -44,34 +44,61 @@ class RunState:
         # What `drop` and `verify` log after the end does not take the run up again.
         if isinstance(event, events.Ended | events.Started | events.Resumed | events.EditFound):
             self.end = event if isinstance(event, events.Ended) else None
-        self.waiting = event if isinstance(event, events.Waiting) else None
+        self._follow_tries(event)
         match event:
             case events.Started():
                 self.start, self.limits = event, Limits(**event.limits)
             case events.Resumed():
                 self._resume(event)
-            case events.Settled(candidate=candidate):
-                self._settle(candidate)
-            case events.WideStep(candidate=candidate):
-                self.wide[candidate.slot or 0] = event
-                self.archive.note_reading(candidate)
             case events.EditFound():
                 self.edit = event.commits
-            case events.Abandoned():
-                self.abandoned[event.label] = event
-                self.carried = (event.carried and event.commits) or self.carried
+            case events.Waiting():
+                self.waiting = event
             case events.TaskEnded(iter=None):
                 self.once[event.task] = event
             case events.TurnEnded():
                 self._charge(event)
             case events.Admitted() if event.facts not in self.admissions:
                 self.admissions.append(event.facts)
+        if isinstance(event, events.Woke | events.Resumed | events.Ended):
+            self.waiting = None
+
+    def _follow_tries(self, event: events.Event) -> None:
+        match event:
+            case events.Sent():
+                self.in_flight = self.in_flight | {event.iter: event}
+                self.archive.count_child(event.parent)
+            case events.CutShort():
+                self.cut_short.add(event.label)
+            case events.Settled(candidate=candidate):
+                self._settle(candidate)
+            case events.WideStep(candidate=candidate):
+                self.wide[candidate.slot or 0] = event
+                self.archive.note_reading(candidate)
+            case events.Abandoned():
+                self.abandoned[event.label] = event
+                self._land(event.was, is_over=not event.carried)
+                if event.carried and event.commits:
+                    self.carried[event.was] = event
+            case events.Resumed() | events.Ended():
+                self.in_flight = {}
 
     def _settle(self, candidate: Candidate) -> None:
         self.archive.add(candidate)
-        self.was_cut_short, self.carried = False, None
+        self._land(candidate.label, is_over=True)
         if candidate.decision != "discard":
             self.once, self.edit = {}, None
+        if candidate.edit or candidate.dropped:
+            self.carried = {}
+
+    def _land(self, label: Label, *, is_over: bool) -> None:
+        # A new dict, since other threads may be reading the old one.
+        self.in_flight = {
+            number: sent for number, sent in self.in_flight.items() if number != label
+        }
+        if is_over:
+            self.cut_short.discard(str(label))
+            self.carried.pop(label, None)
 
     def _resume(self, event: events.Resumed) -> None:
         assert self.start
@@ -81,10 +108,9 @@ class RunState:
 
     def _charge(self, turn: events.TurnEnded) -> None:
         self.turns += 1
-        if turn.outcome in _NOT_THE_WORKS_FAULT:
-            self.was_cut_short = True
-        elif turn.outcome not in ("done", "stopped"):
-            self.was_cut_short, self.carried = False, None
+        self.dearest_turn_usd = max(self.dearest_turn_usd, turn.cost_usd or 0)
+        if turn.harness and turn.cost_usd is not None:
+            self.spent_by[turn.harness] = self.spent_by.get(turn.harness, 0) + turn.cost_usd
         self.unpriced_turns += turn.cost_usd is None
         self.spent_usd += turn.cost_usd or 0.0
         self.cost_estimated |= turn.estimated

@@ -46,6 +46,11 @@ class StateFolder:
         return self.path / "notes.md"
 
     @property
+    def slots(self) -> Path:
+        """Apart from the scratch folder, so that a resume can save what a kill left in them."""
+        return self.path / "slots"
+
+    @property
     def live(self) -> Path:
         return self.path / "live.json"
 

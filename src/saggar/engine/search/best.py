@@ -1,7 +1,7 @@
 """Holding the workspace and the world at the best that the log records."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from saggar.engine.record.candidate import Commits, Label, Trees
 from saggar.engine.record.events import Abandoned
@@ -46,39 +46,46 @@ class Best:
             step.candidate.trees for step in state.wide.values() if not state.archive.iteration
         ]
         is_logged = trees in logged or (state.edit and trees == self.checkout.trees(state.edit))
-        saved = self.set_aside(state.archive.iteration + 1, reason, None if is_logged else trees)
+        number = min(state.in_flight, default=state.archive.first_gap)
+        saved = self.set_aside(number, reason, None if is_logged else trees)
         for name in os.listdir(self.folder.evidence) if self.folder.evidence.exists() else ():
             if self._is_unaccounted(name):
                 self.set_aside(name, reason, None)
         self.restore()
         return saved
 
-    def set_aside(self, was: Label, reason: str, trees: Trees | None) -> Abandoned | None:
+    def set_aside(
+        self, was: Label, reason: str, trees: Trees | None, *, may_carry: bool = True
+    ) -> Abandoned | None:
         """Keep a try that got no verdict under a label of its own, so that its own is free."""
         state, evidence = self.log.state, self.folder.evidence / str(was)
+        sent = state.in_flight.get(was) if isinstance(was, int) else None
+        base = self.commits_of(parent := sent.parent if sent else None)
         name = self.folder.unused(f"diffs/{was}-abandoned-{{}}.diff").name
-        diff = self.save_diff(trees, name) if trees else None
-        if not (diff or evidence.exists()):
+        diff = self.save_diff(base, trees, name) if trees else None
+        if not (diff or sent or evidence.exists()):
             return None
         label, commits = f"f{len(state.abandoned) + 1}", None
         if diff and trees:
-            commits = self.checkout.commit(trees, state.commits, f"Abandoned try {was}\n", label)
-        carried = state.was_cut_short and was == state.archive.iteration + 1
-        event = Abandoned(
-            label=label, was=was, reason=reason, diff=diff, commits=commits, carried=carried
-        )
-        event = self.log.append(event)
+            commits = self.checkout.commit(trees, base, f"Abandoned try {was}\n", label)
+        event = Abandoned(label=label, was=was, reason=reason, diff=diff, commits=commits)
+        carried = may_carry and str(was) in state.cut_short
+        # Moved first, since the number is free for another slot once the event is in the log.
         if evidence.exists():
             files.remove(self.folder.evidence / label)
             evidence.rename(self.folder.evidence / label)
-        return event
+        return self.log.append(replace(event, parent=parent, carried=carried))
 
-    def save_diff(self, trees: Trees, name: str) -> str | None:
-        """Returns its path from the state folder, or None where nothing differs from the best."""
-        best = self.checkout.trees(self.log.state.commits)
-        if trees == best:
+    def commits_of(self, label: Label | None) -> Commits:
+        """Those of the best, where there is no such row."""
+        candidate = None if label is None else self.log.state.archive.get(label)
+        return (candidate.commits if candidate else None) or self.log.state.commits
+
+    def save_diff(self, base: Commits, trees: Trees, name: str) -> str | None:
+        """Returns its path from the state folder, or None where nothing differs."""
+        if trees == (old := self.checkout.trees(base)):
             return None
-        self.checkout.save_diff(best, trees, self.folder.diffs / name)
+        self.checkout.save_diff(old, trees, self.folder.diffs / name)
         return f"{self.folder.diffs.name}/{name}"
 
     def _is_unaccounted(self, name: str) -> bool:

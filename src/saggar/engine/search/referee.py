@@ -14,7 +14,6 @@ from saggar.engine.search.vetting import Vetting
 from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.results_file import score_text
 from saggar.engine.workflow.iteration import AGAIN, RIVAL, Bench, Iteration, Purpose
-from saggar.engine.workspace.clean_room import NoRoom
 from saggar.engine.workspace.way_home import DROP
 from saggar.pack.manifest import Confirm
 from saggar.system.masking import Mask
@@ -30,12 +29,17 @@ class Referee:
     vetting: Vetting
     dropped: list[Dropped]
 
-    def begin(self, candidate: Candidate, brief: Brief) -> Iteration:
+    def begin(self, candidate: Candidate, brief: Brief, bench: Bench | None = None) -> Iteration:
         folder = self.best.folder.evidence / str(candidate.label)
         evidence = str(folder.relative_to(self.best.folder.path))
         parent = None if candidate.decision == "baseline" else brief.parent.label
-        candidate = replace(candidate, evidence=evidence, parent=parent)
-        return Iteration(self.bench, candidate, brief, Evidence(folder, self.mask))
+        candidate = replace(
+            candidate,
+            evidence=evidence,
+            parent=parent,
+            redoes=brief.redo.label if brief.redo else None,
+        )
+        return Iteration(bench or self.bench, candidate, brief, Evidence(folder, self.mask))
 
     def settle_baseline(self) -> None:
         judge, checkout, state = self.bench.judge, self.bench.checkout, self.bench.state
@@ -55,7 +59,7 @@ class Referee:
 
     def commit(self, candidate: Candidate, trees: Trees, onto: Commits | None = None) -> Candidate:
         """Every candidate is a commit, kept or not."""
-        checkout, best = self.bench.checkout, self.bench.state.commits
+        checkout, best = self.bench.checkout, self.best.commits_of(candidate.parent)
         change = candidate.change
         if not change and self.bench.graphs.runner.turns.table.backend != "command":
             change = _named(checkout.paths_changed(checkout.trees(best), trees))
@@ -66,35 +70,45 @@ class Referee:
             candidate,
             commits=checkout.commit(trees, onto or best, message, candidate.label),
             trees=trees,
-            diff=self.best.save_diff(trees, f"{name}.diff"),
+            diff=self.best.save_diff(best, trees, f"{name}.diff"),
         )
 
     def rule(self, iteration: Iteration) -> Candidate:
-        """Run the graph to its end, and put a win to every test that the pack has."""
+        self.propose(iteration)
+        return self.contest(iteration, self.read(iteration))
+
+    def propose(self, iteration: Iteration) -> None:
+        """The first half of the graph, which ends in a commit."""
         trees = iteration.propose()
-        iteration.candidate = self.commit(iteration.candidate, trees, self.bench.state.edit)
+        candidate = replace(
+            iteration.candidate, agent=iteration.evidence.agent or iteration.candidate.agent
+        )
+        iteration.candidate = self.commit(candidate, trees, self.bench.state.edit)
+
+    def read(self, iteration: Iteration) -> Candidate:
+        """The second half, unless its reading is known."""
         if unwanted := not iteration.culprit and self._as_unwanted(iteration.candidate):
             return unwanted
         if repeat := not iteration.culprit and self._as_repeat(iteration.candidate):
             return repeat
-        candidate, table = iteration.judge(), self.bench.judge.table
-        if iteration.culprit or candidate.failed_task or not candidate.reading.valid:
+        candidate = iteration.judge()
+        is_over = candidate.reading.valid and self._breach(candidate)
+        return replace(candidate, over_limit=True) if is_over else candidate
+
+    def contest(self, iteration: Iteration, candidate: Candidate) -> Candidate:
+        """Compare it with the best as that now is, and put a win to the pack's other tests."""
+        if iteration.culprit or not candidate.may_be_parent:
             return candidate
-        if candidate.edit:
-            candidate = replace(candidate, decision="keep", reason="the new starting point")
-        if self.bench.world.is_the_agents and (table.confirm or table.holdout):
-            self.bench.world.snapshot(f"of-{candidate.label}")
-        if table.confirm and candidate.reason != SOLVED and not self._breach(candidate):
-            candidate = self._confirmed(iteration, candidate, table.confirm)
-        if candidate.decision == "keep" and not candidate.edit:
-            return self.vetting.vet(iteration, candidate, partial(self.read_again, iteration))
-        return candidate
+        best = self.bench.state.archive.best
+        if (iteration.brief.best or best) is not best:
+            return self._after_a_race(iteration, candidate)
+        return self._tested(iteration, candidate)
 
     def read_again(self, iteration: Iteration, purpose: Purpose) -> Reading:
         """Each side is measured in its own world."""
         world, candidate = self.bench.world, iteration.candidate
         assert candidate.commits
-        if world.pack.manifest.world.commands or isinstance(self.bench.room, NoRoom):
+        if world.pack.manifest.world.commands:
             self.best.restore()
         if purpose.of_best:
             return iteration.read_again(self.bench.state.commits, purpose)
@@ -102,6 +116,74 @@ class Referee:
             self.bench.checkout.restore(self.bench.checkout.trees(candidate.commits))
             world.restore(f"of-{candidate.label}")
         return iteration.read_again(candidate.commits, purpose)
+
+    def _tested(self, iteration: Iteration, candidate: Candidate) -> Candidate:
+        table = self.bench.judge.table
+        if candidate.edit:
+            candidate = replace(candidate, decision="keep", reason="the new starting point")
+        if self.bench.world.is_the_agents and (table.confirm or table.holdout):
+            self.bench.world.snapshot(f"of-{candidate.label}")
+        if table.confirm and candidate.reason != SOLVED:
+            candidate = self._confirmed(iteration, candidate, table.confirm)
+        if candidate.decision == "keep" and not candidate.edit:
+            return self.vetting.vet(iteration, candidate, partial(self.read_again, iteration))
+        return candidate
+
+    def _after_a_race(self, iteration: Iteration, own: Candidate) -> Candidate:
+        """The best has moved on since it went out. If it beat its parent, both wins count."""
+        archive, objective = self.bench.state.archive, self.bench.objective
+        best, parent = archive.best, iteration.brief.parent
+        own = self._decided(own)
+        if best.reading.solved and self.bench.state.limits.early_stop:
+            return replace(own, decision="discard", reason="the run was solved meanwhile")
+        has_won = objective.rank(own.reading) < objective.rank(parent.reading)
+        # A noisy reading cannot tell that against the parent's older one, so the merge decides.
+        if not (has_won or self.bench.judge.table.confirm):
+            return self._tested(iteration, own)
+        trees = self.bench.checkout.merged(self.bench.state.commits, own.commits or {})
+        if trees in (own.trees, self.bench.checkout.trees(self.bench.state.commits)):
+            return self._tested(iteration, own)
+        if trees and (merge := self._merge(iteration, own, trees)):
+            return merge
+        own = self._tested(iteration, own)
+        is_kept = own.decision == "keep"
+        if (has_won or is_kept) and not own.was_turned_down:
+            return replace(own, redo=best.label if is_kept else own.label)
+        return own
+
+    def _merge(self, iteration: Iteration, own: Candidate, trees: Trees) -> Candidate | None:
+        """None where the two changes are invalid together, or do better apart."""
+        best, objective = self.bench.state.archive.best, self.bench.objective
+        hooks = self.bench.world.pack.manifest.world.commands
+        message = f"Candidate {own.label}, merged with {best.label}\n"
+        commits = self.bench.checkout.commit(trees, self.bench.state.commits, message)
+        draft = replace(iteration.candidate, commits=commits, trees=trees, merged_with=best.label)
+        if hooks:
+            self.best.restore()
+        merging = iteration.with_files_of(draft)
+        with iteration.evidence.about(f"merged with {best.label}"):
+            merge = merging.judge()
+        does_worse = own.decision == "keep" and objective.rank(own.reading) < objective.rank(
+            merge.reading
+        )
+        if (
+            merging.culprit
+            or self._breach(merge)
+            or (does_worse and not self.bench.judge.table.confirm)
+        ):
+            if hooks:
+                self.read_again(iteration, Purpose(measures=False))
+            return None
+        self.bench.checkout.commit(own.trees or {}, own.commits or {}, "", f"{own.label}-alone")
+        self.bench.checkout.commit(trees, commits, "", own.label)
+        return self._tested(merging, merge)
+
+    def _decided(self, candidate: Candidate) -> Candidate:
+        archive = self.bench.state.archive
+        keep, reason = self.bench.objective.decide(
+            candidate.reading, archive.best.reading, archive.solution, archive.baseline.reading
+        )
+        return replace(candidate, decision="keep" if keep else "discard", reason=reason)
 
     def _breach(self, candidate: Candidate) -> str | None:
         baseline = self.bench.state.archive.baseline.reading
@@ -124,6 +206,7 @@ class Referee:
             candidate,
             decision="keep" if keep and not breach else "discard",
             reason=breach or reason,
+            over_limit=bool(breach) or None,
             failed_task=None if confirm else iteration.failed_again,
         )
 
@@ -159,9 +242,7 @@ class Referee:
         if may_differ or candidate.edit or not (twin and candidate.diff):
             return None
         # A twin that would win now lost by something other than its reading.
-        would_win = bench.objective.decide(
-            twin.reading, archive.best.reading, archive.solution, archive.baseline.reading
-        ).keep
+        would_win = self._decided(twin).decision == "keep"
         if would_win and twin.decision != "keep" and not twin.was_turned_down:
             return None
         reading = replace(twin.reading, solved=False, note="", detail=None)

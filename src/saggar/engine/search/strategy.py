@@ -1,14 +1,21 @@
-"""Choosing what to try next: a pure function from the archive to a brief."""
+"""Choosing what to try next. This module is public: `from saggar import strategy`."""
 
+import functools
 import random
 from collections.abc import Callable
+from importlib import metadata
 
 from saggar.engine.record.archive import Archive
 from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.objective import Objective
 from saggar.engine.turns.brief import Brief
+from saggar.system.errors import Refused
+from saggar.system.text import suggestion
+
+__all__ = ["Archive", "Brief", "Candidate", "Objective", "Strategy", "best_first", "greedy"]
 
 Strategy = Callable[[Archive, Objective, random.Random], Brief]
+"""It must be pure, and take any chance from the generator, so that a resume goes on alike."""
 
 _RECENT = 20
 _NEAR_MISSES = 3
@@ -17,16 +24,53 @@ _WIDEST_ROUND = 64
 
 def greedy(archive: Archive, objective: Objective, _generator: random.Random) -> Brief:
     """Always from the best."""
+    return Brief(archive.best, shown=_worth_showing(archive, objective, archive.best))
+
+
+def best_first(
+    archive: Archive, objective: Objective, _generator: random.Random, tries: int = 20
+) -> Brief:
+    """From the best-scoring candidate that has not been tried out, the newest among equals."""
+    best = objective.rank(archive.best.reading)
+
+    def standing(candidate: Candidate) -> tuple[tuple[float, float], bool]:
+        # One that read better than the best, and is not the best, was not confirmed.
+        rank = objective.rank(candidate.reading)
+        return max(rank, best), rank < best
+
+    untried = (each for each in reversed(archive.parents) if archive.children(each) < tries)
+    parent = min(untried, key=standing, default=archive.best)
+    return Brief(parent, shown=_worth_showing(archive, objective, parent))
+
+
+def named(name: str, tries: int) -> Strategy:
+    own: dict[str, Strategy] = {
+        "greedy": greedy,
+        "best-first": functools.partial(best_first, tries=tries),
+    }
+    if name in own:
+        return own[name]
+    others = metadata.entry_points(group="saggar.strategies")
+    if name not in others.names:
+        known = [*own, *sorted(others.names)]
+        hint = suggestion(name, known) or f" The strategies are {', '.join(known)}."
+        raise Refused(f"There is no strategy named {name!r}.{hint}")
+    try:
+        strategy: Strategy = others[name].load()
+    except Exception as error:
+        raise Refused(
+            f"The strategy {name!r} ({others[name].value}) cannot load: {error!r}"
+        ) from error
+    return strategy
+
+
+def _worth_showing(archive: Archive, objective: Objective, parent: Candidate) -> list[Candidate]:
+    """A wide round's runners-up, and the recent discards that read best."""
     runners_up = [each for each in archive.candidates[: _WIDEST_ROUND + 1] if each.runner_up]
-    return Brief(archive.best, shown=[*runners_up, *near_misses(archive, objective)])
-
-
-def near_misses(archive: Archive, objective: Objective) -> list[Candidate]:
-    """The recent discards that read best. A wide round has named its own."""
     misses = [
         each
         for each in reversed(archive.candidates[-_RECENT:])
-        if each.decision == "discard" and each.reading.valid and each.diff
+        if each.decision == "discard" and each.reading.valid and each.diff and each is not parent
         if each.same_as is None and not (each.slot or each.was_turned_down)
     ]
-    return sorted(misses, key=lambda each: objective.rank(each.reading))[:_NEAR_MISSES]
+    return runners_up + sorted(misses, key=lambda each: objective.rank(each.reading))[:_NEAR_MISSES]

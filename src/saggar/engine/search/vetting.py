@@ -25,18 +25,20 @@ class Vetting:
     ) -> Candidate:
         """`build` brings one side into effect, in its room."""
         if self.bench.judge.table.holdout:
-            candidate = self._held_out(candidate, build)
+            candidate = self._held_out(iteration, candidate, build)
         if candidate.decision == "keep":
             candidate = replace(candidate, suspect=self._suspicion(candidate))
-            candidate = self._reviewed(candidate, iteration.evidence)
+            candidate = self._reviewed(candidate, iteration)
         return candidate if candidate.decision == "keep" else replace(candidate, suspect=None)
 
     @cached_property
     def holdout(self) -> Holdout:
         return Holdout.beside(self.bench.judge)
 
-    def _held_out(self, candidate: Candidate, build: Callable[[Purpose], Reading]) -> Candidate:
-        bench, state = self.bench, self.bench.state
+    def _held_out(
+        self, iteration: Iteration, candidate: Candidate, build: Callable[[Purpose], Reading]
+    ) -> Candidate:
+        bench, state = iteration.bench, self.bench.state
         evidence = Evidence(self.folder.holdout / str(candidate.label), bench.graphs.context.mask)
         bench.graphs.context.progress.phase("holdout")
 
@@ -55,17 +57,17 @@ class Vetting:
             build(Purpose(measures=False))
         return replace(candidate, holdout="pass")
 
-    def _reviewed(self, candidate: Candidate, evidence: Evidence) -> Candidate:
+    def _reviewed(self, candidate: Candidate, iteration: Iteration) -> Candidate:
         bench, table = self.bench, self.bench.judge.table.review
         ratio = self._times_better(candidate)
         is_modest = table and table.above and ratio is not None and ratio <= table.above
         if table is None or (is_modest and not candidate.suspect):
             return candidate
         bench.graphs.context.progress.phase("review")
-        reviewer = Reviewer(
-            bench.world.pack, bench.graphs.runner.waits, bench.checkout, self.folder
+        reviewer = Reviewer(bench.world.pack, bench.graphs.runner.waits, bench.checkout)
+        verdict, words = reviewer.review(
+            candidate, iteration.cast(bench.halves.propose), iteration.evidence
         )
-        verdict, words = reviewer.review(candidate, bench.halves.propose, evidence)
         if verdict == "approved":
             return replace(candidate, review=verdict)
         reason = "the review vetoed it" if verdict == "vetoed" else "it could not be reviewed"

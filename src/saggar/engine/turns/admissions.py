@@ -4,7 +4,6 @@ import threading
 from dataclasses import asdict, dataclass, field, replace
 
 from saggar.agents import catalog
-from saggar.agents.adapter import Adapter
 from saggar.canary import admission, last_green
 from saggar.canary.admission import Admission
 from saggar.canary.probe import installed_version
@@ -32,7 +31,7 @@ class Admissions:
     preflight: bool = True
     _targets: dict[str, Target] = field(default_factory=dict)
     _admitted: dict[str, Admission] = field(default_factory=dict)
-    _fallbacks: list[Adapter] = field(default_factory=list)
+    _fallbacks: list[str] = field(default_factory=list)
     _logged: dict[str, Admission] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -48,8 +47,8 @@ class Admissions:
     def admit_fallbacks(self, *, cost_limit: str | None) -> None:
         """One that cannot serve is left out, since the night may never need it."""
         names = self.agents.agent.fallback if self.agents.harnesses else []
-        for name, adapter in {name: catalog.get(name) for name in names}.items():
-            turns = [_handed_to(adapter, task) for task in self.agents.turns]
+        for name in dict.fromkeys(catalog.get(name).name for name in names):
+            turns = [self.agents.dealt_to(name, task) for task in self.agents.turns]
             try:
                 for task in turns:
                     replace(self.agents, only=task).require_capable(cost_limit=cost_limit)
@@ -58,15 +57,15 @@ class Admissions:
                     if target.executable is None:
                         raise Failed(not_installed(target))
                     self._admit(target, installed_version(target))
-                self._fallbacks.append(adapter)
+                self._fallbacks.append(name)
             except (Failed, Refused) as refusal:
                 self.progress.warn(f"The fallback {name} is left out. {refusal}")
 
     def choices(self, task: Task) -> dict[str, Task]:
         """The task as each agent would take it, from its own agent on."""
         choices = {self.agents.casting(task).harness: task}
-        for adapter in self._fallbacks:
-            choices.setdefault(adapter.name, _handed_to(adapter, task))
+        for name in self._fallbacks:
+            choices.setdefault(name, self.agents.dealt_to(name, task))
         return choices
 
     def before_turn(self, name: str, log: RunLog) -> tuple[Target, str | None]:
@@ -117,10 +116,3 @@ class Admissions:
             return NotAdmitted(f"{known} Pin that with --agent-version {row.version}", row.version)
         install = f"saggar adapters install {name}@{row.version}"
         return NotAdmitted(f"{known} Run `{install}`, and put that copy first on PATH.", None)
-
-
-def _handed_to(adapter: Adapter, task: Task) -> Task:
-    """A model and an effort were chosen for the task's own agent."""
-    session = task.session if adapter.conversations else None
-    own = {"harness": adapter.name, "model": None, "effort": None, "session": session}
-    return task.model_copy(update=own)

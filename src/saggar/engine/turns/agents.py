@@ -1,6 +1,6 @@
 """The agent CLIs that a plan's turns use, and whether each can do what is asked of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Agents:
     agent: Agent
     swapped: bool = False
     """--agent names another CLI than the one that the pack was written for."""
+    dealt: Sequence[str] = ()
+    """Those of [search].agents, which make the proposals."""
     only: Task | None = None
     """On a worker, the one task that it does."""
 
@@ -55,7 +57,19 @@ class Agents:
 
     @property
     def turns(self) -> list[Task]:
-        return [task for task in ([self.only] if self.only else self.plan.tasks) if task.is_turn]
+        own = [task for task in ([self.only] if self.only else self.plan.tasks) if task.is_turn]
+        if self.only or not self.dealt:
+            return own
+        proposals = [self.dealt_to(name, task) for name in self.dealt for task in own if task.op]
+        return proposals + [task for task in own if not task.op]
+
+    def dealt_to(self, name: str, task: Task) -> Task:
+        """A model and an effort were chosen for the task's own agent."""
+        if name == self.casting(task).harness:
+            return task
+        session = task.session if catalog.get(name).conversations else None
+        own = {"harness": name, "model": None, "effort": None, "session": session}
+        return task.model_copy(update=own)
 
     @property
     def harnesses(self) -> list[str]:
@@ -87,7 +101,7 @@ class Agents:
                 yield f"{name} cannot honour the effort {effort!r}. {offered}"
             if task.session and not adapter.conversations:
                 yield f"{name} cannot continue a conversation. Remove session from {task.name!r}."
-            if task.session and sessions.setdefault(task.session, name) != name:
+            if task.session and sessions.setdefault(task.session, name) != name and not self.dealt:
                 yield f"The session {task.session!r} has two harnesses. Give its tasks one."
             if cost_limit and (why := _why_unpriced(adapter, model)):
                 yield f"{cost_limit} cannot be honoured: {name} reports no cost{why}"

@@ -17,9 +17,10 @@ from saggar.engine.workspace.checkout import NOTES, RESULTS
 from saggar.system import files
 from saggar.system.durations import format_duration
 from saggar.system.errors import SaggarError
-from saggar.system.text import counted, decode, ends, fenced, printable
+from saggar.system.text import counted, decode, ends, fenced, one_line, printable
 
 _RECENT = 20
+_TRIES_TO_CHANGE_COURSE = 5
 _FAILURES_SHOWN = 3
 _FAILURES_SIZE = 12_000
 _DIFF_SIZE = 3000
@@ -70,6 +71,13 @@ class Lessons:
         if limits.max_cost is not None:
             left.append(f"${max(limits.max_cost - state.spent_usd, 0):.2f}")
         lines = [f"Left in this run: {'; '.join(left)}."] if left else []
+        if archive.tries_since_keep >= _TRIES_TO_CHANGE_COURSE:
+            last = archive.candidates[-min(archive.tries_since_keep, 10) :]
+            lines.append(
+                f"None of the last {archive.tries_since_keep} tries was kept. Take a different "
+                "approach, and not a variation of these:"
+            )
+            lines += [f"- {one_line(each.change or each.reason, 120)}" for each in reversed(last)]
         if archive.noise:
             lines.append(
                 f"The judge is noisy: readings have a standard deviation of {archive.noise:.3g}, "

@@ -1,6 +1,6 @@
 """What an agent writes for its later self. The state folder keeps it safe from any discard."""
 
-import difflib
+import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,28 +18,59 @@ class Notes:
     saved: Path
     workspace: Path
     mask: Mask
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _lock: "threading.RLock" = field(default_factory=threading.RLock)
 
     def sync(self) -> str:
         """The workspace's notes are saved, or put back if they are gone. Returns them."""
-        path, saved = self.workspace / NOTES, files.read_start(self.saved, _SIZE_LIMIT)
-        if path.is_file() and not path.is_symlink():
-            files.unlock(path)
-            if (written := self.mask.raw(files.read_start(path, _SIZE_LIMIT))) != saved:
-                files.write_atomically(self.saved, saved := written)
-        elif saved:
-            files.remove(path)
-            files.write_atomically(path, saved, sync=False)
-        return decode(saved)
-
-    def add_from(self, copy: Path, before: str) -> None:
-        """Add the lines that a turn wrote in a copy of the workspace, whose notes were `before`."""
-        theirs = decode(self.mask.raw(files.read_start(copy / NOTES, _SIZE_LIMIT))).splitlines()
-        edits = difflib.SequenceMatcher(None, before.splitlines(), theirs).get_opcodes()
-        new = [line for how, _, _, i, j in edits if how != "equal" for line in theirs[i:j]]
         with self._lock:
-            if new:
-                text = "\n".join([*self.sync().splitlines(), *new, ""])
-                files.remove(self.workspace / NOTES)
-                files.write_atomically(self.saved, text.encode())
-                self.sync()
+            path, saved = self.workspace / NOTES, files.read_start(self.saved, _SIZE_LIMIT)
+            if (written := self._read(self.workspace)) is None:
+                _put(path, saved)
+            elif written != saved:
+                files.write_atomically(self.saved, saved := written)
+            return decode(saved)
+
+    def add_from(self, copy: Path, given: str | None = None) -> None:
+        """Take in what a turn wrote in a copy of the workspace, which was `given` some notes.
+
+        If others have written meanwhile, only its new lines are taken, so that none is lost.
+        """
+        with self._lock:
+            now, written = self.sync(), self._read(copy)
+            if written is None or decode(written) == given:
+                return
+            if now != given:
+                known, theirs = set((now if given is None else given).splitlines()), decode(written)
+                new = [line for line in theirs.splitlines() if line not in known]
+                written = "\n".join([*now.splitlines(), *new, ""]).encode()
+            files.remove(self.workspace / NOTES)
+            files.write_atomically(self.saved, written)
+            self.sync()
+
+    def for_copy(self, folder: Path) -> "SlotNotes":
+        return SlotNotes(self, folder, decode(self._read(folder) or b""))
+
+    def _read(self, folder: Path) -> bytes | None:
+        if not os.path.isfile(path := folder / NOTES) or path.is_symlink():
+            return None
+        files.unlock(path)
+        return self.mask.raw(files.read_start(path, _SIZE_LIMIT))
+
+
+@dataclass
+class SlotNotes:
+    shared: Notes
+    folder: Path
+    _given: str
+
+    def sync(self) -> str:
+        self.shared.add_from(self.folder, self._given)
+        self._given = self.shared.sync()
+        _put(self.folder / NOTES, self._given.encode())
+        return self._given
+
+
+def _put(path: Path, notes: bytes) -> None:
+    if notes:
+        files.remove(path)
+        files.write_atomically(path, notes, sync=False)

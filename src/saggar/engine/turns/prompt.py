@@ -13,7 +13,7 @@ from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.turns import results_file
 from saggar.engine.turns.brief import Brief
 from saggar.engine.turns.lessons import Lessons, archived_discards
-from saggar.engine.turns.notes import Notes
+from saggar.engine.turns.notes import Notes, SlotNotes
 from saggar.engine.turns.results_file import score_text
 from saggar.engine.turns.waits import CUT_SHORT
 from saggar.engine.workspace.checkout import ESCALATION, NOTES, RESULTS, TASK_RESULT
@@ -21,7 +21,7 @@ from saggar.pack.document import read_text
 from saggar.pack.model import STEER_NAME, Pack
 from saggar.pack.task import Task
 from saggar.system import files
-from saggar.system.text import decode, ends
+from saggar.system.text import decode, ends, fenced, one_line, printable
 
 SIZE = 32 * 1024
 _LEAST_FOR_LESSONS = 8 * 1024
@@ -29,6 +29,8 @@ _RECENT_ROWS = 10
 _DROPS_SHOWN = 15
 _DIFF_SHOWN = 3000
 _PATTERNS_SHOWN = 2000
+_REDO_SHOWN = 8000
+_OTHERS_SHOWN = 16
 _PLACEHOLDER = re.compile(r"\{\{(GOAL|STATUS|STEER|BEST|FAILURES|NOTES|KEEPS|DISCARDS)\}\}")
 _SUMMARY = re.compile(r"^[\s>*_`#-]*CHANGE[*_`]*:[*_`]*\s*(.*?\w.*?)[*_\s]*$", re.MULTILINE)
 _ASK_FOR_SUMMARY = (
@@ -73,7 +75,7 @@ class Prompter:
     log: RunLog
     folder: StateFolder
     context: Context
-    notes: Notes
+    notes: Notes | SlotNotes
     dropped: list[Dropped]
 
     def for_proposal(self, brief: Brief, inputs_size: int) -> str:
@@ -81,7 +83,12 @@ class Prompter:
         pack, steer = self.pack, "\n\n".join(filter(None, [self._drops(), self._steer()]))
         goal = pack.goal.strip() or "Improve the score."
         ending = f"\n## Your approach\n\n{brief.hint}\n" if brief.hint else ""
-        ending += CUT_SHORT if brief.continues else ""
+        ending += self._redo(brief) + (CUT_SHORT if brief.edits else "")
+        if brief.others:
+            others = "".join(f"- {one_line(each, 300)}\n" for each in brief.others[:_OTHERS_SHOWN])
+            ending += (
+                f"\n## Other agents are at work too\n\nTry something else than these.\n\n{others}"
+            )
         if pack.manifest.agent.backend != "command":
             ending += _ASK_FOR_SUMMARY
         elif pack.method is None:
@@ -89,7 +96,7 @@ class Prompter:
         lessons = Lessons(self.log, self.folder, brief, self.notes.sync(), self._archived)
         if pack.method:
             return self._from_template(pack.method, goal, steer, lessons).rstrip() + "\n" + ending
-        before = [_OPENING + goal, f"## Where things stand\n\n{self._standing()}"]
+        before = [_OPENING + goal, f"## Where things stand\n\n{self._standing(brief)}"]
         after = [_YOUR_TURN, steer]
         room = (
             SIZE
@@ -107,7 +114,7 @@ class Prompter:
     def _from_template(self, method: str, goal: str, steer: str, lessons: Lessons) -> str:
         wanted = set(_PLACEHOLDER.findall(method))
         parts = {"GOAL": goal, "STEER": steer, **lessons.sections(wanted, SIZE)}
-        parts["STATUS"] = self._status() if "STATUS" in wanted else ""
+        parts["STATUS"] = self._status(lessons.brief) if "STATUS" in wanted else ""
         prompt = _PLACEHOLDER.sub(lambda found: parts[found[1]], method)
         return prompt + (f"\n\n{steer}" if steer and "STEER" not in wanted else "")
 
@@ -115,12 +122,12 @@ class Prompter:
     def _archived(self) -> list[str]:
         return archived_discards(self.folder, self.context.warn_once)
 
-    def _standing(self) -> str:
+    def _standing(self, brief: Brief) -> str:
         judge, archive = self.pack.manifest.judge, self.log.state.archive
         assert judge
         lines = [
-            f"This is iteration {archive.iteration + 1}. The judge runs `{judge.measure_cmd}` and "
-            f"reports {judge.objective}; {judge.direction} is better.",
+            f"This is iteration {brief.number or archive.iteration + 1}. The judge runs "
+            f"`{judge.measure_cmd}` and reports {judge.objective}; {judge.direction} is better.",
             f"Best so far: {score_text(archive.best.score)}. "
             f"Baseline: {score_text(archive.baseline.score)}.",
         ]
@@ -128,6 +135,11 @@ class Prompter:
             lines.append(f"Before that it runs `{judge.check_cmd}`, which must succeed.")
         if limits := Objective.of(judge).limits_in_words(archive.first_reading or Reading()):
             lines.append(f"A change is discarded unless it has {'; '.join(limits)}.")
+        if brief.parent.label != (brief.best or archive.best).label:
+            lines.append(
+                f"This folder does not hold the best, but try {brief.parent.label}, which scored "
+                f"{score_text(brief.parent.score)}. Build on it: it may lead further."
+            )
         injects = self.pack.injects.items()
         if frozen := sorted({file.within or path for path, file in injects if file.frozen}):
             lines.append(f"These are frozen, and edits are undone: {', '.join(frozen[:20])}.")
@@ -144,12 +156,12 @@ class Prompter:
             lines.append("A change must also hold up on cases that you cannot see.")
         return "\n".join(lines)
 
-    def _status(self) -> str:
+    def _status(self, brief: Brief) -> str:
         """Packs were written against these words, so they stay as they are."""
         state = self.log.state
         last = state.archive.candidates[-_RECENT_ROWS:]
         recent = [each for each in last if not each.slot or each.decision == "keep"]
-        text = f"{self._standing()}\n\n{results_file.table(recent).rstrip()}"
+        text = f"{self._standing(brief)}\n\n{results_file.table(recent).rstrip()}"
         for each in state.archive.candidates[: len(state.wide) + 1]:
             if each.runner_up and each.diff:
                 diff = decode(files.read_start(self.folder.path / each.diff, 4 * _DIFF_SHOWN))
@@ -166,6 +178,17 @@ class Prompter:
             "Do not bring them back, in any form, whatever they would score.\n"
         )
         return "\n".join([opening, *lines]) if lines else ""
+
+    def _redo(self, brief: Brief) -> str:
+        if not (lost := brief.redo):
+            return ""
+        path = self.folder.path / (lost.diff or "")
+        diff = ends(printable(decode(files.read_start(path, 1 << 20))), _REDO_SHOWN)
+        return (
+            f"\n## A win to make again\n\nTry {lost.label} improved on its parent, but could not "
+            f"be merged with another win. Make the same improvement here, and keep the other. Its "
+            f"whole diff is {path}.\n\n{fenced(diff)}\n"
+        )
 
     def _steer(self) -> str:
         path = self.pack.folder / STEER_NAME

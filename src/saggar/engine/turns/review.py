@@ -1,14 +1,12 @@
 """A fresh turn that reads a change before it is kept, and may veto it."""
 
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.evidence import Evidence
-from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.turns.turn import Assignment, Turns
 from saggar.engine.turns.waits import Waits
 from saggar.engine.workspace.checkout import TASK_RESULT, Checkout
@@ -60,7 +58,6 @@ class Reviewer:
     pack: Pack
     waits: Waits
     checkout: Checkout
-    folder: StateFolder
 
     @property
     def turns(self) -> Turns:
@@ -103,9 +100,9 @@ class Reviewer:
         assert judge and candidate.commits
         self.checkout.another(desk / "code", desk / ".stores", candidate.commits)
         files.remove(desk / ".stores")
-        (desk / "change.diff").touch()
-        if candidate.diff:
-            shutil.copyfile(self.folder.path / candidate.diff, desk / "change.diff")
+        # From the best and not the parent, since no one has reviewed a side line.
+        best = self.checkout.trees(self.turns.log.state.commits)
+        self.checkout.save_diff(best, self.checkout.trees(candidate.commits), desk / "change.diff")
         sides = {
             "Baseline": archive.baseline,
             "Best so far": archive.best,

@@ -1,10 +1,12 @@
 """Giving an agent a turn, and charging it to the run."""
 
+import functools
 import json
 import os
+import threading
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +55,8 @@ class Turns:
     context: Context
     log: RunLog
     rehearsing: bool = False
+    _running_costs: dict[int, float] = field(default_factory=dict)
+    """Of the turns under way, by thread. They all spend from one limit."""
 
     @property
     def table(self) -> manifest.Agent:
@@ -131,6 +135,7 @@ class Turns:
         def charge(turn: Turn) -> Turn:
             if self.rehearsing:
                 turn = replace(turn, usage=replace(turn.usage, cost_usd=0.0), estimated=False)
+            self._running_costs.pop(threading.get_ident(), None)
             self.log.append(
                 TurnEnded(
                     task=task.name,
@@ -148,7 +153,10 @@ class Turns:
 
         def take(agent: Agent, request: Request) -> Turn:
             ledger = Ledger.from_json(dict(earlier))
-            return charge(agent.take_turn(request, recording.taps, self._show, charge, ledger))
+            show = functools.partial(self._show, work.evidence)
+            return charge(
+                agent.take_turn(request, recording.taps, show, charge, ledger, self._is_too_much)
+            )
 
         step = Step(task.name, "turn", harness=harness)
         with (
@@ -172,8 +180,14 @@ class Turns:
             return None
         return max(state.limits.max_cost - state.spent_usd, 0.0)
 
-    def _show(self, line: Line) -> None:
+    def _is_too_much(self, cost: float) -> bool:
+        self._running_costs[threading.get_ident()] = cost
+        state = self.log.state
+        return bool(state.limits.spent(state.spent_usd + sum(list(self._running_costs.values()))))
+
+    def _show(self, evidence: Evidence, line: Line) -> None:
         if text := one_line(self.context.mask.text(line.text).strip().partition("\n")[0], 200):
+            evidence.last_words = text
             self.context.progress.activity(text)
 
     @property

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from saggar.agents.turn import Turn
-from saggar.engine.record.events import Ending, HandedOver, RunEnds, Waiting, Woke
+from saggar.engine.record.events import CutShort, Ending, HandedOver, RunEnds, Waiting, Woke
 from saggar.engine.turns.turn import Assignment, Turns
 from saggar.system import process, times
 from saggar.system.clock import local_time
@@ -54,6 +54,8 @@ class Waits:
             name = self._first_free(list(choices))
             self.turns.context.progress.phase(work.task.name)
             turn = self.turns.take(replace(work, task=choices[name]))
+            if turn.outcome in (*_DEAD_ENDS, *_CAUSES):
+                self.turns.log.append(CutShort(label=work.evidence.folder.name))
             if turn.outcome in _DEAD_ENDS:
                 message = f"{name} {_DEAD_ENDS[turn.outcome]}. It says: {turn.text}"
                 if name == own:

@@ -65,7 +65,11 @@ class Halves:
     @cached_property
     def authors(self) -> list[Task]:
         """The turns that make a candidate."""
-        return [t for t in self.tasks if t.is_turn and t.name in self._ancestors[self.apply]]
+        return [t for t in self.tasks if t.is_turn and t.name in self.before_cut]
+
+    @property
+    def before_cut(self) -> set[str]:
+        return self._ancestors[self.apply]
 
     def lasting(self, results: Results) -> Results:
         """Those that hold for any commit: of what precedes a proposal, and of unscored turns."""

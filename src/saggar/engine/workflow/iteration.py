@@ -87,6 +87,7 @@ class Iteration:
     _applied: Trees | None = None
     _scored_on: dict[str, Trees] = field(default_factory=dict)
     _late_edit: str | None = None
+    _is_made_elsewhere: bool = False
 
     def __post_init__(self) -> None:
         self.checkout = self.bench.checkout
@@ -155,13 +156,50 @@ class Iteration:
     def culprit(self) -> str | None:
         return first_required_failure(self.bench.halves.tasks, self.results)
 
+    @property
+    def unmeasured(self) -> TaskResult | None:
+        result = self.results.get(self.culprit or "")
+        return result if result and result.unmeasured else None
+
+    @property
+    def has_applied(self) -> bool:
+        """The world may hold it."""
+        return bool(self._applied and self.bench.world.pack.manifest.world.commands)
+
+    @property
+    def description(self) -> str:
+        """For the agents in other slots."""
+        facts = [self.candidate.change or self.evidence.last_words, self.brief.hint]
+        doing = "; ".join(filter(None, facts)) or "it has only begun"
+        return f"Iteration {self.candidate.iter}, from try {self.brief.parent.label}: {doing}"
+
+    def with_files_of(self, candidate: Candidate) -> "Iteration":
+        """To judge other commits, such as a merge, as if this one's turns had made them."""
+        given = self.bench.halves.of_the_agent(self.given | self.results)
+        given = {
+            name: result for name, result in given.items() if name in self.bench.halves.before_cut
+        }
+        other = Iteration(self.bench, candidate, self.brief, self.evidence, {}, given)
+        other._is_made_elsewhere = True
+        self.bench.checkout.restore(candidate.trees or {})
+        return other
+
     def is_blocked(self, task: Task) -> bool:
         interpreter = self.bench.graphs.interpreter(self._perform, None)
         return interpreter.refusal(task, self.results, self.culprit) is not None
 
+    def cast(self, task: Task) -> Task:
+        """For the agent and the conversations of this try's slot."""
+        brief, agents = self.brief, self.bench.graphs.runner.turns.admissions.agents
+        if task.op and (name := brief.agent or next(iter(agents.dealt), None)):
+            task = agents.dealt_to(name, task)
+        if task.session and brief.session:
+            task = task.model_copy(update={"session": f"{task.session}.{brief.session}"})
+        return task
+
     def job(self, task: Task, results: Results) -> Job:
         checkout = self.bench.checkout if task.is_turn else self.checkout
-        prompt = ""
+        prompt, task = "", self.cast(task)
         if task.op:
             inputs = self.bench.graphs.runner.inputs.size_in_prompt(task, results)
             prompt = self.bench.prompter.for_proposal(self.brief, inputs)
@@ -233,11 +271,13 @@ class Iteration:
         bench, world = self.bench, self.bench.world
         hooks, is_cut = world.pack.manifest.world, task.name == bench.halves.apply
         was_made_here = self.purpose.is_first and self.checkout is bench.checkout
-        if is_cut and (self.candidate.edit or not was_made_here):
+        if is_cut and (self.candidate.edit or self._is_made_elsewhere or not was_made_here):
             self.checkout.undo_edits(self.candidate.trees)
         self._applied = self.candidate.trees if is_cut else self.checkout.snapshot()
         self._late_edit = None
-        is_unchanged = self._applied == bench.checkout.trees(bench.state.commits)
+        is_unchanged = self._applied == bench.checkout.trees(
+            self.brief.parent.commits or bench.state.commits
+        )
         if self.purpose.is_first and is_unchanged and not hooks.commands:
             return TaskResult("fail", reason=NO_CHANGE)
         is_in_effect = hooks.restore_cmd and (self.purpose.of_best or self.purpose.is_restored)

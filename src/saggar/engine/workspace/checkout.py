@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Collection, Iterator
 from copy import copy as shallow_copy
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from saggar.engine.host.context import Context
 from saggar.engine.record.candidate import Commits, Label, Trees
 from saggar.engine.workspace.diffs import capped
+from saggar.engine.workspace.dot_git import BRANCH
 from saggar.engine.workspace.frozen import Frozen, require_no_folder_at
 from saggar.engine.workspace.repository import Repository
 from saggar.engine.workspace.store import Store
@@ -107,9 +109,10 @@ class Checkout:
         """Begin to track the workspace. Changes that nobody committed get a commit of their own."""
         for repository in self._repositories.values() if save_changes else ():
             repository.require_on_branch()
-        injects = self._pack.injects
+        # During a run, HEAD may be on a side line.
+        injects, revision = self._pack.injects, "HEAD" if save_changes else f"refs/heads/{BRANCH}"
         seeds = {self.folder / path for path, file in injects.items() if not file.frozen}
-        commits = {place: each.adopt(seeds) for place, each in self._repositories.items()}
+        commits = {place: each.adopt(seeds, revision) for place, each in self._repositories.items()}
         self.frozen = Frozen(self.folder, injects, None)
         for path in self.frozen.files if save_changes else ():
             require_no_folder_at(self.folder, path)
@@ -207,6 +210,21 @@ class Checkout:
         checkout.move_to(commits)
         return checkout
 
+    def copied_to(self, folder: Path, stores: Path, commits: Commits) -> "Checkout":
+        """Begin to track a copy of this checkout, which is at these commits."""
+        for index, (place, store) in enumerate(self._stores.items()):
+            store.share(stores / str(index), None, commits[place])
+        return Checkout(self._pack, folder, stores, self._context, self.frozen.residents)
+
+    def merged(self, ours: Commits, theirs: Commits) -> Trees | None:
+        """None on a conflict."""
+        trees = {
+            place: store.merge(ours[place], theirs[place]) for place, store in self._stores.items()
+        }
+        return (
+            None if None in trees.values() else {place: str(tree) for place, tree in trees.items()}
+        )
+
     def tracked(self, commits: Commits) -> set[str]:
         trees = self.trees(commits)
         return {
@@ -255,11 +273,11 @@ class Checkout:
         self.frozen.put_back()
 
     @_unlocking
-    def reset(self, commits: Commits) -> None:
+    def reset(self, commits: Commits, branch: Commits | None = None) -> None:
         """Put the files and HEAD at these commits, whatever was done to either."""
         self.restore(self.trees(commits))
         for place, repository in self._repositories.items():
-            repository.publish(commits[place])
+            repository.publish(commits[place], branch[place] if branch else None)
 
     def commit(
         self, trees: Trees, parents: Commits, message: str, label: Label | None = None
@@ -285,7 +303,7 @@ class Checkout:
         ]
 
     def save_diff(self, old: Trees, new: Trees, path: Path) -> None:
-        part = self._context.scratch / "part.diff"
+        part = self._context.scratch / f"part-{threading.get_ident()}.diff"
         with open(path, "wb", opener=functools.partial(os.open, mode=0o600)) as diff:
             for place, store in self._stores.items():
                 store.write_diff(old[place], new[place], "" if place == "." else f"{place}/", part)

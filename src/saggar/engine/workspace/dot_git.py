@@ -62,15 +62,18 @@ class DotGit:
                 (self._store / "settings" / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(self._path / name, self._store / "settings" / name)
 
-    def point_at(self, commit: str) -> None:
-        """Leave HEAD at `commit`, with the store's index, and the settings that the run found."""
+    def point_at(self, commit: str, branch: str) -> None:
+        """Leave HEAD at `commit`, with the store's index, and the settings that the run found.
+
+        The branch goes to `branch`. Where the two differ, HEAD is detached.
+        """
         try:
-            self._mend(commit)
+            self._mend(commit, branch)
         except GitError:
             files.remove(self._path)
-            self._mend(commit)
+            self._mend(commit, branch)
 
-    def _mend(self, commit: str) -> None:
+    def _mend(self, commit: str, branch: str) -> None:
         if not files.is_real_folder(self._path):
             files.remove(self._path)
             self._git("init", "--template=", f"--object-format={object_format(commit)}")
@@ -78,14 +81,18 @@ class DotGit:
         for name in _UNFINISHED_BUSINESS.intersection(os.listdir(self._path)):
             files.remove(self._path / name)
         self._restore_settings()
-        self._export(commit)
-        wanted, present = f"{commit}\n".encode(), _content(self._path / _REF)
+        self._export(branch)
+        wanted, present = f"{branch}\n".encode(), _content(self._path / _REF)
         if present and present != wanted and (self._path / _REF).resolve() == self._path / _REF:
             files.write_atomically(self._path / _REF, wanted, sync=False)
         elif present != wanted:
             files.remove(self._path / f"{_REF}.lock")
-            self._git("update-ref", "--no-deref", _REF, commit)
-        if _content(self._path / "HEAD") != f"ref: {_REF}\n".encode():
+            self._git("update-ref", "--no-deref", _REF, branch)
+        if commit != branch:
+            if not self._link_objects(commit, branch):
+                self._pack_objects(commit, branch)
+            self._git("update-ref", "--no-deref", "HEAD", commit)
+        elif _content(self._path / "HEAD") != f"ref: {_REF}\n".encode():
             self._git("symbolic-ref", "HEAD", _REF)
         if self._index_stamp != (commit, files.stamp(self._path / "index")):
             files.remove(self._path / "index")
@@ -115,7 +122,10 @@ class DotGit:
         """Not as a pack, since git slows down with every pack that it has to open."""
         new = self._store_git("rev-list", "--objects", "--no-object-names", commit, f"^{known}")
         paths = [Path("objects", name[:2], name[2:]) for name in new.split()]
-        if not paths or not all((self._store / path).exists() for path in paths):
+        if not paths:
+            # It is an ancestor of what is there.
+            return self._exported[1] if self._exported else None
+        if not all((self._store / path).exists() for path in paths):
             return None
         for path in reversed(paths):
             files.make_real_folders(self._path, path.parent)

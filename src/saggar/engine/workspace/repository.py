@@ -32,9 +32,9 @@ class Repository:
         """The sizes of those that snapshots have taken in."""
         files.remove(store.path / "index.lock")
 
-    def adopt(self, seeds: Collection[Path]) -> str:
+    def adopt(self, seeds: Collection[Path], revision: str) -> str:
         """Fill the store from the workspace's `.git`, and return its HEAD."""
-        head = self._head()
+        head = self._head(revision) or self._head()
         if head is None:
             raise Refused(
                 f"The workspace {self.folder} has no commit at HEAD. Check one out there, "
@@ -150,7 +150,7 @@ class Repository:
         self._index(tree)
         self.revert(lambda _: True)
 
-    def publish(self, commit: str) -> None:
+    def publish(self, commit: str, branch: str | None = None) -> None:
         """Point the workspace's HEAD at a commit whose tree the files already equal."""
         earlier, self._published = self._published, None
         if earlier != commit:
@@ -158,14 +158,14 @@ class Repository:
         # Git replaces an index and never edits one, so a link keeps it for the next discard.
         files.link_or_copy(self.store.path / "index", self.store.path / "published-index")
         self._published = commit
-        self._dot_git.point_at(commit)
+        self._dot_git.point_at(commit, branch or commit)
 
     def _changes(self) -> dict[str, str]:
         """How the files differ from the index, by path."""
         return {p: how for p, how in changes_in(self._git).items() if p not in self._unversioned}
 
-    def _head(self) -> str | None:
-        return refs_git(self.folder).ask("rev-parse", "--verify", "HEAD^{commit}")
+    def _head(self, revision: str = "HEAD") -> str | None:
+        return refs_git(self.folder).ask("rev-parse", "--verify", f"{revision}^{{commit}}")
 
     def _undo(self, changes: dict[str, str]) -> None:
         # What one turn leaves read-only would make the next one fail.

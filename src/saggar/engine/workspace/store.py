@@ -44,18 +44,24 @@ class Store:
                 shutil.copy2(dot_git / name, self.path / name)
         self.set_head(head)
 
-    def share(self, path: Path, dot_git: Path, head: str) -> None:
+    def share(self, path: Path, new_dot_git: Path | None, head: str) -> None:
         """Make a store with the same objects and an index of its own, for another checkout."""
         (path / "refs").mkdir(parents=True)
         (path / "objects").symlink_to(self.path / "objects")
         (path / "HEAD").write_bytes(f"{head}\n".encode())
         for name in ("info", "settings"):
             shutil.copytree(self.path / name, path / name)
-        (path / "settings" / PREPARED).unlink(missing_ok=True)
-        _init(dot_git, self.path, head)
-        for name, target in (("config", path), ("shallow", path), ("packed-refs", dot_git)):
+        copies = {"config": path, "shallow": path}
+        if new_dot_git:
+            (path / "settings" / PREPARED).unlink(missing_ok=True)
+            _init(new_dot_git, self.path, head)
+            copies["packed-refs"] = new_dot_git
+        for name, target in copies.items():
             if (self.path / name).is_file():
                 shutil.copy(self.path / name, target / name)
+
+    def merge(self, ours: str, theirs: str) -> str | None:
+        return self.git.ask("merge-tree", "--write-tree", "--no-messages", ours, theirs)
 
     def paths(self, tree: str) -> list[str]:
         return self.git("ls-tree", "-r", "-z", "--name-only", tree).split("\0")[:-1]

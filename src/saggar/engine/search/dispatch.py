@@ -1,0 +1,99 @@
+"""Handing out tries: which number, from which parent, to which agent, and whether at all."""
+
+import itertools
+import random
+import threading
+from dataclasses import dataclass, field, replace
+
+from saggar.engine.record.events import Ending, Sent
+from saggar.engine.record.log import RunLog
+from saggar.engine.record.objective import Objective
+from saggar.engine.search.strategy import Strategy
+from saggar.engine.turns.brief import Brief
+from saggar.pack.manifest import Search
+from saggar.system import process
+from saggar.system.errors import Failed
+
+
+@dataclass
+class Dispatcher:
+    table: Search
+    strategy: Strategy
+    objective: Objective
+    log: RunLog
+    is_closed: bool = False
+    """No further try goes out. Those in flight are finished."""
+    _changed: threading.Condition = field(default_factory=threading.Condition)
+
+    def ending(self) -> Ending | None:
+        """Why no further try is due, counting those in flight."""
+        state = self.log.state
+        archive, limits = state.archive, state.limits
+        if archive.best.reading.solved and limits.early_stop:
+            return Ending("solved")
+        sent = archive.iteration + len(state.in_flight)
+        if limits.iterations is not None and sent >= limits.iterations:
+            return Ending("finished")
+        if limits.patience and archive.tries_since_keep + len(state.in_flight) >= limits.patience:
+            return Ending("finished", f"none of the last {limits.patience} tries was kept")
+        spent = self.log.limit_reached()
+        return Ending("budget", spent) if spent else None
+
+    def next(self, slot: int) -> Brief | None:
+        """It waits while the fate of tries in flight could still allow another."""
+        with self._changed:
+            while not self.is_closed and (self.ending() or self._money_is_reserved()):
+                if not self.log.state.in_flight:
+                    return None
+                process.raise_if_cancelled()
+                self._changed.wait(0.05)
+            return None if self.is_closed else self._send(slot)
+
+    def wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _money_is_reserved(self) -> bool:
+        """Each try in flight holds what the dearest turn cost. The first holds all there is."""
+        state = self.log.state
+        if state.limits.max_cost is None or not state.in_flight:
+            return False
+        held = len(state.in_flight) * state.dearest_turn_usd
+        return (
+            not (held or state.archive.iteration) or state.spent_usd + held >= state.limits.max_cost
+        )
+
+    def _send(self, slot: int) -> Brief:
+        state, table = self.log.state, self.table
+        archive, parallel = state.archive, state.limits.parallel
+        numbers = itertools.count(archive.first_gap)
+        number = next(n for n in numbers if n not in state.in_flight and not archive.get(n))
+        brief = self._brief(number)
+        hint = brief.hint
+        if table.approaches and parallel > 1 and not hint:
+            hint = table.approaches[(number - 1) % len(table.approaches)]
+        turn = slot if len(table.agents) <= parallel else number
+        agent = table.agents[(turn - 1) % len(table.agents)] if table.agents else None
+        redo = brief.redo.label if brief.redo else None
+        self.log.append(
+            Sent(
+                iter=number, parent=brief.parent.label, slot=slot, agent=agent, hint=hint, redo=redo
+            )
+        )
+        return replace(brief, number=number, hint=hint, agent=agent, best=archive.best)
+
+    def _brief(self, number: int) -> Brief:
+        state = self.log.state
+        archive = state.archive
+        if (cut := state.carried.get(number)) and (parent := archive.get(cut.parent or 0)):
+            return Brief(parent, edits=cut.commits)
+        taken = {sent.redo for sent in state.in_flight.values()}
+        if lost := next((each for each in archive.to_redo if each.label not in taken), None):
+            return Brief(archive.best, redo=lost)
+        brief = self.strategy(archive, self.objective, random.Random(number))
+        known = isinstance(brief, Brief) and archive.get(brief.parent.label) is brief.parent
+        if not (known and (brief.parent.may_be_parent or brief.parent.decision != "discard")):
+            raise Failed(
+                "The strategy must return a Brief with the best or one of archive.parents."
+            )
+        return brief
