@@ -1,11 +1,14 @@
 import json
 from html.parser import HTMLParser
 
+from drawn_run import DrawnRun
 from hypothesis import given
 from hypothesis import strategies as st
 from support import LOWER_VALUE, READ_VALUE, SAGGAR, cli, cli_script, local_row, on_path, task
 
-from saggar.report import chart
+from saggar.engine.record.archive import Archive
+from saggar.engine.record.candidate import Candidate, Reading
+from saggar.report import chart, family
 
 HOSTILE = "</pre><script>alert(1)</script><img src=x>"
 
@@ -38,7 +41,7 @@ def test_the_page_is_whole_needs_nothing_and_keeps_html_as_text(packs, monkeypat
     pack.run(2, agent="claude")
     page = Page(pack)
     assert not {"script", "img", "link"} & set(page.tags)
-    assert sorted(page.links) == ["#row-0", "#row-1", "#row-2"]
+    assert sorted(set(page.links)) == ["#row-0", "#row-1", "#row-2"]
     for part in (
         f"+{HOSTILE}",
         "$1.00",
@@ -68,18 +71,53 @@ def test_during_a_run_and_after_the_manifest_is_gone(packs):
     assert (report["outcome"], report["best"], len(report["rows"])) == ("finished", 8, 3)
 
 
-def rows(scores):
+def marks_of(scores):
     decisions = ["baseline", *["discard"] * len(scores)]
-    return [{"iter": n, "decision": decisions[n], "score": score} for n, score in enumerate(scores)]
+    rows = [{"decision": decisions[n], "score": score} for n, score in enumerate(scores)]
+    return chart.chart(rows, range(len(rows)), chart.time_axis).marks
 
 
 @given(st.floats(-9e307, 9e307), st.lists(st.none() | st.floats(-9e307, 9e307)))
 def test_every_mark_is_inside_the_frame(baseline, scores):
-    for mark in chart.chart(rows([baseline, *scores])).marks:
+    for mark in marks_of([baseline, *scores]):
         assert chart.LEFT <= mark.x <= chart.RIGHT
         assert chart.TOP <= mark.y <= chart.UNSCORED_Y
 
 
 def test_a_wild_discard_goes_off_the_scale():
-    marks = chart.chart(rows([10, 11, 12, 1e9, 11, 13])).marks
+    marks = marks_of([10, 11, 12, 1e9, 11, 13])
     assert [mark.row["score"] for mark in marks if mark.off_scale] == [1e9]
+
+
+def test_a_long_runs_page_is_small_and_has_every_row_and_every_keeps_diff(tmp_path):
+    run = DrawnRun(tmp_path / "state")
+    run.search(5000, diff='+"<>"\n-&\n' * 500)
+    assert cli("report", tmp_path, "--html", tmp_path / "r.html").returncode == 0
+    page = (tmp_path / "r.html").read_text()
+    rows = page.split('<details id="row-')[1:]
+    assert (len(page.encode()) < 10_000_000, len(rows)) == (True, 5001)
+    assert {"<ins>" in row for row in rows if 'class="row keep"' in row[:30]} == {True}
+
+
+def test_an_unclosed_terminal_escape_takes_no_markup_with_it(tmp_path):
+    run = DrawnRun(tmp_path / "state", name="name\x1b]0;")
+    run.search(1)
+    cli("report", tmp_path, "--html", tmp_path / "r.html")
+    assert "<h1>name</h1>" in (tmp_path / "r.html").read_text()
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.booleans(), st.booleans()), max_size=200))
+def test_the_tree_holds_each_try_once_and_no_two_nodes_share_a_place(tries):
+    archive = Archive()
+    archive.add(Candidate(0, decision="baseline", reading=Reading(0)))
+    for number, (back, is_kept, is_merged) in enumerate(tries, 1):
+        merged_with = archive.best.label if is_merged else None
+        facts = {"decision": "keep" if is_kept else "discard", "merged_with": merged_with}
+        parent = max(number - 1 - back, 0)
+        archive.add(Candidate(number, parent=parent, reading=Reading(number), **facts))
+    nodes = family.tree(archive)
+    held = [each.iter for node in nodes for each in (node.candidate, *node.folded)]
+    assert sorted(held) == list(range(len(tries) + 1))
+    assert len({(node.column, node.lane) for node in nodes}) == len(nodes) <= 24
+    line = [node for node in nodes if node.leads_to_best]
+    assert (line[-1].candidate, {node.lane for node in line}) == (archive.best, {0})

@@ -1,5 +1,6 @@
 """`saggar report`."""
 
+import contextlib
 from pathlib import Path
 
 import click
@@ -8,15 +9,26 @@ from saggar.cli import options, output
 from saggar.cli.progress import row_parts, task_parts
 from saggar.report import markdown, page, wording
 from saggar.report.history import History, state_beside
+from saggar.report.server import Server
+from saggar.report.watch import Watch
 from saggar.system import files
 from saggar.system.durations import format_duration
+from saggar.system.errors import Refused
 
 
-@click.command(epilog=options.example("saggar report my-pack --html report.html"))
+@click.command(
+    epilog=options.example(
+        "saggar report my-pack --serve", "saggar report my-pack --html report.html"
+    )
+)
 @click.argument("path", metavar="[PACK]", type=options.PATH, default=".")
 @click.option("--manifest", type=options.PATH, help="The same as PACK.")
 @click.option("--html", type=options.FILE, help="Write a page that needs no network.")
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print it for a pull request.")
+@click.option("--serve", is_flag=True, help="Serve the page on loopback, and keep it up to date.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="P", help="For --serve. Default: a free one."
+)
 @options.state_dir
 @options.as_json
 def report(
@@ -24,13 +36,24 @@ def report(
     manifest: Path | None,
     html: Path | None,
     as_markdown: bool,
+    serve: bool,
+    port: int | None,
     state_dir: Path | None,
     as_json: bool,
 ) -> None:
     """Print a run's history, during the run or after it."""
-    history = History.read(state_dir or state_beside(manifest or path))
+    if port is not None and not serve:
+        raise Refused("--port is for --serve. Add that, or leave --port out.")
+    if serve and (html or as_markdown):
+        raise Refused("--serve does not go with --html or --markdown. Give one of them.")
+    folder = state_dir or state_beside(manifest or path)
+    if serve:
+        _serve(folder, port or 0, as_json)
+        return
+    sight = Watch(folder).look()
+    history = sight.status.history
     if html:
-        files.write_atomically(html, page.render(history).encode())
+        files.write_atomically(html, page.standalone(sight).encode())
         output.say(f"Wrote {html}.", stderr=as_json or as_markdown)
     if as_json:
         text = {"markdown": markdown.render(history)} if as_markdown else {}
@@ -39,6 +62,16 @@ def report(
         output.block(markdown.render(history))
     elif not html:
         _show(history)
+
+
+def _serve(folder: Path, port: int, as_json: bool) -> None:
+    with contextlib.suppress(KeyboardInterrupt), Server(folder, port) as server:
+        if as_json:
+            output.json({"url": server.url})
+        else:
+            output.say(f"The report is at {server.url}")
+            output.note("Ctrl-C ends this server, and leaves the run as it is.")
+        server.serve_forever()
 
 
 def _show(history: History) -> None:

@@ -43,7 +43,8 @@ class Account:
 
         def inside(name: str | None) -> Path | None:
             path = (top.path / (name or "")).resolve()
-            return path if name and path.is_relative_to(top.path) else None
+            is_shown = path.is_relative_to(top.path) and not path.is_relative_to(top.private)
+            return path if name and is_shown else None
 
         if candidate := state.archive.get(label):
             is_old = candidate.iter and not candidate.evidence

@@ -1,14 +1,16 @@
-"""Where the marks of the score chart go."""
+"""Where the marks of a score chart go, in hundredths of its width and height."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from saggar.system.jsondata import Json
 
-WIDTH, HEIGHT = 960, 340
-LEFT, RIGHT, TOP, BOTTOM = 76, 944, 16, 284
-UNSCORED_Y = 298
+LEFT, RIGHT, TOP, BOTTOM = 2, 97, 3, 93
+UNSCORED_Y = 98
+_MOST_MARKS = 300
+
+Ticks = list[tuple[float, str]]
 
 
 @dataclass(frozen=True)
@@ -23,21 +25,26 @@ class Mark:
 @dataclass(frozen=True)
 class Chart:
     marks: list[Mark]
+    cloud: str
+    """In a long run the discards are not marks but one path, which a browser draws quickly."""
+    unscored: str
     best_line: str
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-    radius: float
+    x_ticks: Ticks
+    y_ticks: Ticks
 
 
-def chart(rows: Sequence[Json]) -> Chart | None:
+def chart(
+    rows: Sequence[Json], along: Sequence[float], axis: Callable[[float], Ticks]
+) -> Chart | None:
+    """`along` has each row's place on the axis, which starts at 0."""
     scored = [row for row in rows if row["score"] is not None]
     if not scored:
         return None
     low, high = _range(scored)
-    last = max(rows[-1]["iter"], 1)
+    last = max(along) or 1
 
-    def x(iteration: float) -> float:
-        return round(LEFT + 10 + (RIGHT - LEFT - 20) * iteration / last, 1)
+    def x(place: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * place / last, 1)
 
     def y(value: float | None) -> float:
         if value is None:
@@ -45,19 +52,34 @@ def chart(rows: Sequence[Json]) -> Chart | None:
         return round(BOTTOM - (BOTTOM - TOP) * min(max((value - low) / (high - low), 0), 1), 1)
 
     marks = [
-        Mark(index, row, x(row["iter"]), y(row["score"]), y(row["score"]) in (TOP, BOTTOM))
-        for index, row in enumerate(rows)
+        Mark(index, row, x(place), height := y(row["score"]), height in (TOP, BOTTOM))
+        for index, (row, place) in enumerate(zip(rows, along, strict=True))
     ]
-    bests = [m for m in marks if m.row["decision"] != "discard" and m.row["score"] is not None]
+    bests = [m for m in marks if m.row["decision"] != "discard" and m.y != UNSCORED_Y]
     steps = "".join(f"H{mark.x}V{mark.y}" for mark in bests[1:])
+    discards = [mark for mark in marks if mark.row["decision"] == "discard"]
+    many = discards if len(rows) > _MOST_MARKS else []
+    kept = [mark for mark in marks if mark.row["decision"] != "discard"]
     return Chart(
         # Keeps are drawn last, on top.
-        sorted(marks, key=lambda mark: mark.row["decision"] != "discard"),
+        kept[:1] + kept[1:][-_MOST_MARKS:] if many else discards + kept,
+        "".join(dict.fromkeys(f"M{m.x} {m.y}h.01" for m in many if m.y != UNSCORED_Y)),
+        "".join(dict.fromkeys(f"M{m.x} {m.y - 1}v2" for m in many if m.y == UNSCORED_Y)),
         f"M{bests[0].x} {bests[0].y}{steps}H{x(last)}" if bests else "",
-        [(x(tick), f"{tick:,.0f}") for tick in _ticks(0, last) if tick == int(tick)],
-        [(y(tick), f"{tick:,.8g}") for tick in _ticks(low, high)],
-        radius=4 if len(rows) <= 200 else 1.8,
+        [(x(place), label) for place, label in axis(last)],
+        [(y(tick), f"{tick:,.10g}") for tick in _ticks(low, high, 7)],
     )
+
+
+def time_axis(seconds: float) -> Ticks:
+    unit, name = (3600, "h") if seconds > 3 * 3600 else (60, "m") if seconds > 180 else (1, "s")
+    return [(tick * unit, f"{tick:g}{name}") for tick in _ticks(0, seconds / unit, 6)]
+
+
+def spend_axis(usd: float) -> Ticks:
+    ticks = _ticks(0, usd, 5)
+    digits = 0 if ticks[1] >= 1 else max(2, -math.floor(math.log10(ticks[1])))
+    return [(tick, f"${tick:,.{digits}f}") for tick in ticks]
 
 
 def _range(scored: Sequence[Json]) -> tuple[float, float]:
@@ -73,7 +95,7 @@ def _range(scored: Sequence[Json]) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _ticks(low: float, high: float) -> list[float]:
-    unit = 10.0 ** math.floor(math.log10((high - low) / 8))
-    step = next(unit * n for n in (1, 2, 5, 10, 20) if (high - low) / (unit * n) <= 8)
+def _ticks(low: float, high: float, most: int) -> list[float]:
+    unit = 10.0 ** math.floor(math.log10((high - low) / most))
+    step = next(unit * n for n in (1, 2, 5, 10, 20) if (high - low) / (unit * n) <= most)
     return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -1,50 +1,173 @@
-"""One self-contained HTML page, with no script and nothing to fetch."""
+"""A run as HTML: one page that stands alone, or one that a server keeps up to date."""
 
+import base64
+import functools
+import hashlib
+import itertools
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from saggar.pack.disclosure import describe
-from saggar.report import chart, wording
+from saggar.report import chart, family, glance, wording
 from saggar.report.account import Account
-from saggar.report.history import History
+from saggar.report.watch import Sight
 from saggar.system.durations import format_duration
-from saggar.system.text import ends, printable
+from saggar.system.errors import Refused
+from saggar.system.jsondata import Json
+from saggar.system.text import counted, ends, one_line, printable
 
-_PART_LIMIT = 100_000
-_PAGE_LIMIT = 8_000_000
+_TEMPLATES = Path(__file__).with_name("templates")
+_PAGE_LIMIT = 9_000_000
+_SMALLEST_PART, _LARGEST_PART, _SERVED_PART = 4_000, 100_000, 500_000
 _TITLES = {"diff": "Diff", "transcript": "Agent", "judge": "Judge", "prompt": "Prompt"}
 
 
-def render(history: History) -> str:
-    state, run = history.state, history.as_json()
-    candidates = state.archive.candidates
-    share = min(_PART_LIMIT, _PAGE_LIMIT // len(_TITLES) // max(len(candidates), 1))
+def standalone(sight: Sight) -> str:
+    """With no script and nothing to fetch, so it holds as many of the tries' parts as fit."""
+    state, context = sight.state, _context(sight) | _figures(sight)
+    room = _PAGE_LIMIT - len(_render("page.html", context).encode())
+    others = [each for each in state.archive.candidates if each.decision != "keep"]
+    bodies = {}
+    for labels in (
+        [*(str(each.label) for each in reversed(state.archive.keeps)), *state.once],
+        [*(str(each.label) for each in reversed(others)), *state.abandoned, *context["flying"]],
+    ):
+        size = min(max(room // len(_TITLES) // (len(labels) + 1), _SMALLEST_PART), _LARGEST_PART)
+        for label in labels:
+            text = body(sight, label, size) or ""
+            if (cost := len(text.encode())) > room:
+                break
+            bodies[label], room = Markup(text), room - cost
+    return _render("page.html", context | {"bodies": bodies})
 
-    def parts(label: object, size: int = share) -> list[tuple[str, str, str, bool]]:
-        account = Account.of(history, str(label))
-        texts = ((name, title, account.part(name)) for name, title in _TITLES.items())
-        return [
-            (n, title, cut := ends(text, size), cut != text) for n, title, text in texts if text
-        ]
 
+def served(sight: Sight) -> str:
+    return _render("page.html", _context(sight) | _figures(sight) | {"is_served": True})
+
+
+def changes(sight: Sight, stage: str, rows: int) -> Json:
+    """What a served page lacks, given what `seen` last told it."""
+    context = _context(sight) | {"is_served": True}
+    found: Json = {"seen": seen(sight), "pieces": _render("now.html", context), "rows": None}
+    if stage != seen(sight)["stage"]:
+        context |= _figures(sight) | {"rows_seen": rows}
+        found["pieces"] += _render("figures.html", context) + _render("rest.html", context)
+        found["rows"] = _render("rows.html", context)
+    return found
+
+
+def seen(sight: Sight) -> Json:
+    # A kill writes no event, and still ends the tries in flight.
+    stage = f"{sight.state.events}-{sight.status.state}"
+    return {"run": sight.run, "stage": stage, "rows": len(sight.state.archive.candidates)}
+
+
+def body(sight: Sight, label: str, size: int = _SERVED_PART) -> str | None:
+    """What a row shows once it is opened. None unless the log has this label."""
+    state = sight.state
+    if not (
+        state.archive.get(label) or label in state.abandoned | state.once or label in _flying(sight)
+    ):
+        return None
+    try:
+        account = Account.of(sight.status.history, label)
+    except Refused:
+        # It has been sent out, and has recorded nothing yet.
+        account = Account(label, None, "", sight.status.history.folder.evidence / label)
+    texts = ((name, title, account.part(name)) for name, title in _TITLES.items())
+    parts = [(n, title, cut := ends(text, size), cut != text) for n, title, text in texts if text]
+    return _render("body.html", {"account": account, "parts": parts})
+
+
+def policy(*, is_served: bool) -> str:
+    """The Content-Security-Policy. It allows our own style and script, by their digests."""
+
+    def allowed(name: str) -> str:
+        digest = hashlib.sha256(_asset(name).encode()).digest()
+        return f"'sha256-{base64.b64encode(digest).decode()}'"
+
+    rules = ["default-src 'none'", f"style-src {allowed('page.css')}"]
+    if is_served:
+        rules += [f"script-src {allowed('live.js')}", "connect-src 'self'"]
+    return "; ".join([*rules, "base-uri 'none'", "form-action 'none'"])
+
+
+def _flying(sight: Sight) -> Json:
+    in_flight = sight.state.in_flight if sight.status.doing else {}
+    return {str(number): sent for number, sent in in_flight.items()}
+
+
+def _context(sight: Sight) -> Json:
+    return {
+        "status": sight.status,
+        "start": sight.status.history.start,
+        "state": sight.state,
+        "archive": sight.state.archive,
+        "flying": _flying(sight),
+        "seen": seen(sight),
+        "is_served": False,
+        "rows_seen": 0,
+        "bodies": {},
+    }
+
+
+def _figures(sight: Sight) -> Json:
+    """All that takes longer as the run grows."""
+    state, run = sight.state, sight.status.history.as_json()
+    flying = [(label, sent.parent) for label, sent in _flying(sight).items()]
+    has_spent = any(state.spends)
+    return {
+        "run": run,
+        "by_time": chart.chart(run["rows"], state.times, chart.time_axis),
+        "by_spend": has_spent and chart.chart(run["rows"], state.spends, chart.spend_axis),
+        "nodes": family.tree(state.archive, flying),
+    }
+
+
+def _render(name: str, context: Json) -> str:
+    return _environment().get_template(name).render(context)
+
+
+@functools.cache
+def _asset(name: str) -> Markup:
+    return Markup((_TEMPLATES / name).read_text("utf-8"))
+
+
+def _runs(diff: str) -> Iterator[tuple[str, str]]:
+    """Neighbouring lines that start alike, so that a long diff is a few elements."""
+    for mark, lines in itertools.groupby(diff.removesuffix("\n").split("\n"), lambda s: s[:1]):
+        yield mark, "".join(f"{line}\n" for line in lines)
+
+
+def _cleaned(value: Any) -> Any:
+    """Value by value: cut from the whole page, an unclosed escape would take markup with it."""
+    return printable(value) if type(value) is str and not value.isprintable() else value
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        auto_reload=False,
+        autoescape=True,
+        finalize=_cleaned,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    page = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
-        run=run,
-        candidates=candidates,
-        best=state.archive.best.reading,
-        baseline=state.archive.baseline.reading,
-        outcome=history.outcome,
-        plot=chart.chart(run["rows"]),
-        frame=chart,
-        parts=parts,
-        kept_size=max(share, min(_PART_LIMIT, _PAGE_LIMIT // len(_TITLES) // max(run["kept"], 1))),
-        words=wording,
-        as_json=json.dumps,
-        describe=describe,
-        duration=format_duration,
-    )
-    return printable(page)
+    environment.filters |= {"counted": counted, "duration": format_duration, "line": one_line}
+    environment.globals |= {
+        "words": wording,
+        "glance": glance,
+        "as_json": json.dumps,
+        "describe": describe,
+        "runs": _runs,
+        "asset": _asset,
+        "policy": policy,
+    }
+    return environment

@@ -1,0 +1,73 @@
+"""A state folder written event by event, for runs that are too long or too odd to make."""
+
+import contextlib
+import fcntl
+import json
+import random
+
+from saggar.engine.record import events
+from saggar.engine.record.candidate import Candidate, Reading
+from saggar.engine.record.evidence import Evidence, Step
+from saggar.engine.record.state_folder import StateFolder
+from saggar.system import jsonl
+from saggar.system.masking import Mask
+
+CHANGES = ("Inline the lexer", "Reuse one buffer", "Skip spaces in bulk", "Cache short keys")
+
+
+class DrawnRun:
+    def __init__(self, path, name="parser", goal="Make the parser faster.", objective="ms"):
+        self.folder = StateFolder(path)
+        self.folder.diffs.mkdir(parents=True)
+        self.elapsed, self.last, self.best = 0.0, 0, 0
+        self.scores = {0: 100.0}
+        self.random = random.Random(1)
+        disclosure = {"capabilities": [], "digest": "sha256:0"}
+        facts = {"objective": objective, "direction": "lower", "disclosure": disclosure}
+        self.log(events.Started(name=name, goal=goal, time="2026-01-01T22:00", limits={}, **facts))
+        self.log(events.Settled(candidate=Candidate(0, decision="baseline", reading=Reading(100))))
+
+    def log(self, event):
+        record = {"v": 1, "kind": event.kind, **event.as_json(), "elapsed": self.elapsed}
+        jsonl.append(self.folder.log, record, sync=False)
+
+    def send(self, parent=0, slot=1, agent="claude", hint=""):
+        self.last += 1
+        self.log(events.Sent(iter=self.last, parent=parent, slot=slot, agent=agent, hint=hint))
+        return self.last
+
+    def say(self, number, text):
+        evidence = Evidence(self.folder.evidence / str(number), Mask({}))
+        for kind in ("turn", "command"):
+            with evidence.recording(Step("task", kind, text), text) as recording:
+                recording.taps[0](text.encode())
+
+    def settle(self, number, score, diff="+new\n", reading=None, **facts):
+        self.elapsed += self.random.uniform(2, 10)
+        self.log(events.TurnEnded(task="propose", outcome="done", cost_usd=self.random.random()))
+        (self.folder.diffs / f"{number}.diff").write_text(diff)
+        if score is not None:
+            self.scores[number] = score
+            if score < self.scores[self.best]:
+                self.best, facts = number, {"decision": "keep"} | facts
+        facts = {"diff": f"diffs/{number}.diff", "evidence": f"evidence/{number}"} | facts
+        candidate = Candidate(number, reading=Reading(score, **reading or {}), **facts)
+        self.log(events.Settled(candidate=candidate))
+
+    def search(self, tries, diff="+new\n"):
+        """From recent good tries, so that there are side lines."""
+        for _ in range(tries):
+            recent = sorted(list(self.scores)[-30:], key=self.scores.get)
+            parent = self.random.choice([self.best, *recent[:3]])
+            score = self.scores[parent] * self.random.gauss(1.01 + self.last**0.3 / 150, 0.04)
+            score = None if self.random.random() < 0.08 else round(score, 3)
+            change = self.random.choice(CHANGES)
+            self.settle(self.send(parent), score, diff, parent=parent, change=change)
+
+    @contextlib.contextmanager
+    def alive(self, **slots):
+        with self.folder.live.open("w") as file:
+            json.dump({"pid": 1, "phase": "search", "activity": "", "slots": slots}, file)
+            file.flush()
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
