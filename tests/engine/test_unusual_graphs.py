@@ -299,3 +299,11 @@ def test_what_a_judge_leaves_between_two_applies_is_not_committed(packs):
     pack = packs.make(measure=f"touch judge.log; {READ_VALUE}", workflow={"task": tasks})
     assert run(pack, "--iterations=1")["best"] == 8
     assert "judge.log" not in git(pack.workspace, "ls-files")
+
+
+def test_a_turn_that_scores_sees_each_sides_files_beside_a_clean_room(packs):
+    turn = f"if [ $CRUCIBLE_TASK = rate ]; then {SCORE}; else {LOWER_VALUE}; fi"
+    workflow = graded_by(task("rate", "agent", ["apply"], prompt="p"))
+    pack = packs.make(turn, judge=CONFIRM | {"clean_room": True}, workflow=workflow)
+    confirm = pack.run().rows[1]["confirm"]
+    assert ({*confirm["candidate"]}, {*confirm["incumbent"]}) == ({9}, {10})

@@ -141,6 +141,11 @@ class Iteration:
             given = halves.of_the_agent(given)
         again = Iteration(bench, candidate, self.brief, self.evidence, {}, given, purpose)
         again.checkout = room.return_to(commits)
+        if again.checkout is not bench.checkout and any(
+            halves.named[n].is_turn for n in halves.scorers
+        ):
+            # A turn never enters a room, so one that scores needs this side's files where it works.
+            bench.checkout.restore(bench.checkout.trees(commits))
         interpreter = bench.graphs.interpreter(again._perform, self.candidate.iter)
         tasks = halves.to_decision if purpose.is_whole else halves.to_reading
         with self.evidence.about("the best, to compare" if purpose.of_best else "again"):
