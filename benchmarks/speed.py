@@ -175,6 +175,17 @@ def wide(root):
     show("four proposals at once against one", proposed - row_times(root)[0], 2, 1.25, "s")
 
 
+def parallel(root):
+    make_pack(root, 20, "sleep 2; echo $$ > file-$$; echo $(($(cat value) - 1)) > value")
+    rates = []
+    for slots in (4, 1):
+        tries = 6 * slots
+        flags = [f"--parallel={slots}", f"--iterations={tries}"]
+        rates.append(tries * 60 / timed(SAGGAR, "run", root, *flags))
+    print(f"tries a minute in four slots against one: {rates[0]:.0f} and {rates[1]:.0f}, ", end="")
+    print(f"{rates[0] / rates[1]:.2f} times (target: at least 3.6)")
+
+
 def canary(root):
     targets = [target for target in map(target_of, catalog.built_in()) if target.executable]
     if not targets:
@@ -196,7 +207,7 @@ def canary(root):
 
 
 if __name__ == "__main__":
-    for benchmark in (small, large, long_run, start_up, wide, canary):
+    for benchmark in (small, large, long_run, start_up, wide, parallel, canary):
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as folder:
                 benchmark(Path(folder))

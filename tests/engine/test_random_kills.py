@@ -1,5 +1,6 @@
 """A run that is killed again and again, at moments that no test author chose, loses nothing."""
 
+import json
 import random
 import signal
 import time
@@ -80,3 +81,37 @@ def test_nothing_is_lost(packs, kills):
             value = git(pack.state, "--git-dir=git/0", "show", f"{commit}:value")
             assert int(value) == row["score"]
     assert working_in(packs.root) == []
+
+
+@pytest.mark.parametrize("kills", [8, pytest.param(100, marks=pytest.mark.real)])
+def test_nothing_is_lost_with_four_in_flight(packs, kills):
+    number = "n=$(sed -n 's/^This is iteration \\([0-9]*\\).*/\\1/p' $CRUCIBLE_PROMPT_FILE)"
+    turn = (
+        f"{number}; sleep 0.0$((n % 5)); if [ $((n % 3)) = 0 ]; then touch bad; "
+        f"else touch win-$n; fi"
+    )
+    judge = '[ ! -e bad ] && echo "wins = $(ls | grep -c ^win-)"'
+    pack = packs.make(
+        turn,
+        judge,
+        judge={"metric": "wins", "direction": "higher", "clean_room": True},
+        search={"parallel": 4, "strategy": "best-first"},
+    )
+    chance, settled = random.Random(kills), []
+    kill_after(pack, [], 1, 0)
+    for _ in range(kills - 1):
+        records = chance.randrange(25)
+        kill_after(pack, ["--resume"], records, chance.uniform(0, 0.04 if records else 0.9))
+        rows = json.loads(cli("report", pack.folder, "--json").stdout)["rows"]
+        assert rows[: len(settled)] == settled
+        settled = rows
+    last = max(row["iter"] for row in settled) + 6
+    done = cli("run", pack.folder, "--resume", "--iterations", last)
+    assert done.returncode == 0, done.stderr
+
+    assert sorted(record["row"]["iter"] for record in pack.log("row")) == list(range(last + 1))
+    wins = {path.name for path in pack.workspace.glob("win-*")}
+    assert wins == {f"win-{n}" for n in range(1, last + 1) if n % 3}
+    pack.assert_at_best()
+    assert (working_in(packs.root), (pack.state / "slots").exists()) == ([], False)
+    assert not list(pack.state.glob("tmp/*/*"))

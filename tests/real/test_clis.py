@@ -143,6 +143,22 @@ def test_a_run_keeps_a_good_edit_and_discards_a_bad_one(packs, name):
     pack.assert_at_best()
 
 
+def test_four_clis_work_at_once_and_their_gains_add_up(packs):
+    names = ["claude", "codex", "gemini", "opencode"]
+    pack = packs.make(
+        None,
+        'echo "{\\"valid\\": true, \\"score\\": -$(ls | grep -c ^rehearsal-)}"',
+        agent={"backend": "local"},
+        search={"parallel": 4, "agents": names},
+    )
+    for name in names:
+        os.environ["PATH"] = f"{pinned(name).executable.parent}:{os.environ['PATH']}"
+    summary = pack.run(4, rehearse=True)
+    assert (summary.outcome, summary.best) == ("finished", -4), summary.reason
+    assert sorted(row["agent"] for row in summary.rows[1:]) == names
+    assert {row["parent"] for row in summary.rows[1:]} == {0}
+
+
 def test_a_whole_pack_is_rehearsed_in_scratch_state(packs):
     review = task("review", "agent", ["apply"], prompt="Review.", emits=["verdict"])
     pack = packs.make(workflow={"task": loop_with(review)})
