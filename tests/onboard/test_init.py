@@ -6,6 +6,7 @@ import pytest
 from support import cli, git, repository, write
 
 import saggar
+from saggar.onboard.installs import require_own_environment
 
 CODE = {
     "src/lib.py": "COST = 10\n",
@@ -220,3 +221,61 @@ def test_variables_that_are_read_and_set_are_declared(code, monkeypatch):
     done = init(code, "--bench", 'test "$SIZE$UNSET$HOME" && python bench.py', *COST)
     assert manifest(code)["judge"]["env"] == ["SEED?", "SIZE?"]
     assert "bench.py has uncommitted changes" in done.stdout
+
+
+def test_edit_frees_what_configures_the_tests_only_by_its_name(code):
+    repository(code, {"src/own/conftest.py": ""})
+    edits = ("--edit", "src/**", "--edit", "src/own/conftest.py", "--edit", "src/new/tox.ini")
+    assert "even within --edit: conftest.py" in init(code, *PYTHON, *edits, "--no-check").stdout
+    free = "src/lib.py src/new.py src/own/conftest.py src/new/tox.ini"
+    assert may_edit(code, f"{free} src/conftest.py src/a.pth src/pytest.ini") == free.split()
+
+
+def test_edit_of_single_files_needs_no_exceptions(code):
+    init(code, *PYTHON, "--edit", "src/lib.py", "--no-check")
+    assert manifest(code)["workspace"]["editable"] == ["/src/lib.py"]
+
+
+def test_a_plain_install_is_refused_before_it_runs(code):
+    prepare = f"touch {code.parent}/ran; exit; pip install -e ."
+    assert ".venv/bin/pip install" in init(code, *PYTHON, "--prepare", prepare, status=2).stderr
+    assert os.listdir(code.parent) == ["code"]
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "python -m venv .venv && pip3 install -e .",
+        "make\npython3.12 -m pip -q install .",
+        "uv venv; uv pip install -e .",
+        "uv pip sync --python 3.12 requirements.txt",
+        "CC=gcc /usr/bin/pip install .",
+        ". ~/env/bin/activate && pip install .",
+        "pip install --target ../lib .",
+    ],
+)
+def test_installs_that_leave_the_checkout(prepare):
+    with pytest.raises(saggar.Refused, match="no environment inside"):
+        require_own_environment(prepare)
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "python -m venv .venv && .venv/bin/python -m pip install -e .",
+        "python -m venv v; . v/bin/activate; pip install -e .",
+        "uv venv && uv pip install --python .venv -e .",
+        "VIRTUAL_ENV=$(pwd)/.venv uv pip install .",
+        'export PATH="$PWD/.venv/bin:$PATH"; pip install .',
+        "pip install --target=lib numpy",
+        "uv sync && npm install && echo pip install",
+    ],
+)
+def test_installs_that_stay_in_the_checkout(prepare):
+    require_own_environment(prepare)
+
+
+def test_a_failed_check_leaves_confirm_unmentioned_and_the_folder_deletable(code, tmp_path):
+    bench = f"echo >> {tmp_path}/n; echo cost=100$(($(wc -l < {tmp_path}/n) % 3))"
+    assert "[judge.confirm]" not in init(code, "--bench", bench, *COST, status=1).stderr
+    assert "you can delete it" in init(code, "--bench", bench, *COST, status=2).stderr

@@ -1,5 +1,6 @@
 """Writing [workspace].editable: from `--edit`, or as all but what the judge relies on."""
 
+import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -26,6 +27,33 @@ def chosen(typed: Sequence[str], code: Code, draft: Draft) -> list[str]:
     if not any(map(matcher(patterns), code.paths)):
         raise Refused("\n".join(idle) or "--edit leaves no file to edit. The last match wins.")
     draft.warnings += idle
+    return _without_obeyed(patterns, code, draft)
+
+
+def _without_obeyed(patterns: list[str], code: Code, draft: Draft) -> list[str]:
+    """A new `conftest.py` anywhere can switch the tests off. A file that was named stays free."""
+    one_file = set(map(exactly, code.paths))
+    allowing = [each for each in patterns if not each.startswith("!")]
+    obeyed = [each for each in judges_files.obeyed_in(code.paths) if each not in patterns]
+    if not obeyed or one_file.issuperset(allowing):
+        return patterns
+    is_obeyed, may_edit = matcher(obeyed), matcher(patterns)
+    named = [
+        each
+        for each in allowing
+        if each in one_file or not glob.has_magic(each)
+        if is_obeyed(each.lstrip("/")) and may_edit(each.lstrip("/"))
+    ]
+    patterns = [*patterns, *(f"!{each}" for each in obeyed), *named]
+    if not any(map(matcher(patterns), code.paths)):
+        raise Refused(
+            "--edit matches only files that configure the tests or the build. To let the agent "
+            "change one, give --edit its path."
+        )
+    draft.notes.append(
+        f"Froze what could rig the tests or the build, even within --edit: {listed(obeyed)}. "
+        "To free such a file, end [workspace].editable with its path."
+    )
     return patterns
 
 

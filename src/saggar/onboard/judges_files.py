@@ -38,6 +38,12 @@ def is_test_or_benchmark(path: str) -> bool:
 def patterns_for(paths: Collection[str]) -> list[str]:
     """Only those that bear on these files, so that the manifest stays short."""
     names = names_in(paths)
+    present = [each for each in f"{_BY_NAME} {_WHERE_PRESENT}".split() if is_among(each, names)]
+    return list(dict.fromkeys([*present, *obeyed_in(paths)]))
+
+
+def obeyed_in(paths: Collection[str]) -> list[str]:
+    """The files that this project's tools would obey even if they were new."""
     # What lies deep among the tests, such as a vendored framework, does not tell the language.
     signs = {
         name
@@ -51,8 +57,7 @@ def patterns_for(paths: Collection[str]) -> list[str]:
         if any(fnmatch.filter(signs, each) for each in sign.split())
         for each in patterns.split()
     ]
-    present = [each for each in f"{_BY_NAME} {_WHERE_PRESENT}".split() if is_among(each, names)]
-    return list(dict.fromkeys([*present, *obeyed]))
+    return list(dict.fromkeys(obeyed))
 
 
 def names_in(paths: Collection[str]) -> set[str]:

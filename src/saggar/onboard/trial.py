@@ -42,6 +42,7 @@ def try_pack(folder: Path, progress: Progress) -> Trial:
         findings = check(pack, None, _Aloud(progress), READINGS)
     except Refused as refusal:
         findings = Findings([], failure=Mask(os.environ).text(str(refusal)))
+    findings.warnings = [each for each in findings.warnings if each != NOISY]
     if findings.failure or not findings.spread:
         return Trial(pack, findings)
     document: Any = tomlkit.parse(pack.files[pack.path.name])
@@ -53,7 +54,6 @@ def try_pack(folder: Path, progress: Progress) -> Trial:
         assert pack.manifest.judge
         gain = smallest_gain(deviation, pack.manifest.judge.confirm or Confirm())
         text += "" if "confirm" in judge else _CONFIRM
-        findings.warnings = [each for each in findings.warnings if each != NOISY]
     files.write_atomically(pack.path, text.encode())
     return Trial(pack, findings, gain)
 

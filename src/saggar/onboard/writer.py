@@ -9,6 +9,7 @@ import tomlkit
 
 from saggar.agents import catalog
 from saggar.onboard.draft import Draft
+from saggar.onboard.installs import require_own_environment
 from saggar.pack import editions
 from saggar.pack.load import load_pack
 from saggar.pack.model import MANIFEST_NAME, STATE_FOLDER
@@ -44,6 +45,7 @@ def write_pack(
     agent_cmd: str | None = None,
 ) -> list[Path]:
     """Nothing is overwritten, and a refusal leaves nothing."""
+    require_own_environment(draft.tables.get("workspace", {}).get("prepare_cmd") or "")
     tables = _with_agent(draft.tables, goal, agent, agent_cmd)
     tables["judge"].setdefault("timeout", UNMEASURED_TIMEOUT)
     lines = [f"edition = {editions.FIRST_WITH_DECLARED_ENV.number}"]
@@ -73,7 +75,7 @@ def require_room(folder: Path, names: list[str]) -> None:
     if taken := [name for name in [*own, *names] if os.path.lexists(folder / name)]:
         raise Refused(
             f"{folder.absolute()} already has {' and '.join(taken)}, so nothing was written. "
-            "Give another folder."
+            "Give another folder. If this one holds only an earlier try, you can delete it."
         )
 
 
