@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 
@@ -6,15 +5,17 @@ import pytest
 from support import LOWER_VALUE, READ_VALUE, cli, git, loop_with, repository, shell, task, write
 
 from saggar import Refused, disclose
-from saggar.system import sandbox
 
 ROOM = {"clean_room": True}
 FEW = {"confirm": {"runs": 3, "alpha": 0.05}}
-needs_bubblewrap = pytest.mark.skipif(bool(sandbox.trouble()), reason="bubblewrap cannot run here")
 
 
 def lines(path):
     return path.read_text().splitlines()
+
+
+def reading_of(expression):
+    return READ_VALUE.replace("$(cat value)", expression)
 
 
 def scores(summary):
@@ -198,170 +199,6 @@ def test_a_wide_round_and_a_persons_edit_are_judged_there_too(packs):
     assert "mine" in git(pack.workspace, "ls-files")
 
 
-@needs_bubblewrap
-def test_the_sandbox_hides_the_rooms_and_the_holdout_from_the_agent(packs):
-    look = f"find {packs.root} -name 'room-*' -o -name cases > found; {LOWER_VALUE}"
-    holdout = {"measure_cmd": "cat cases; ./measure.sh", "inject": ["cases"]}
-    pack = packs.make(
-        look, judge={"holdout": holdout}, sandbox={"agent": True}, files={"cases": ""}
-    )
-    assert pack.run(2).best == 8
-    assert git(pack.workspace, "show", "HEAD:found") == ""
-    assert "Only [sandbox]" not in cli("check", pack.folder).stderr
-
-
-def with_holdout(packs, turn, **judge):
-    """The holdout reads the file `true`, in thousands."""
-    secret = (
-        "#!/bin/sh\necho hush; cp secret.sh copy.cache; n=$(cat true || echo 10) && [ $n != x ] &&"
-    )
-    secret += (
-        f' echo $n >> {packs.out}/held && echo "{{\\"valid\\": true, \\"score\\": ${{n}}000}}"'
-    )
-    return packs.make(
-        f"cat $CRUCIBLE_PROMPT_FILE RESULTS.md >> {packs.out}/told; "
-        f"ls -R >> {packs.out}/told\n{turn}",
-        f"[ ! -e secret.sh -a ! -e copy.cache ] && {READ_VALUE}",
-        judge={
-            "holdout": {"measure_cmd": "./secret.sh", "inject": ["secret.sh"]},
-            "cache": ["*.cache"],
-        }
-        | judge,
-        files={"secret.sh": secret},
-    )
-
-
-@pytest.mark.parametrize("judge", [{}, FEW])
-def test_a_keep_must_hold_on_cases_that_the_agent_never_learns_of(packs, judge):
-    turns = [f"{LOWER_VALUE}; echo {n} > true" for n in (77, "x", 10, 8)]
-    pack = with_holdout(packs, packs.turns(*turns, "echo 50 > value", "true"), **judge)
-    rows = pack.run(6).rows
-    assert [(row["decision"], row.get("holdout")) for row in rows[1:6]] == [
-        *[("discard", "fail")] * 2,
-        *[("keep", "pass")] * 2,
-        ("discard", None),
-    ]
-    told = (packs.out / "told").read_text()
-    assert "it failed the holdout" in told
-    assert not [word for word in ("77000", "hush", "secret.sh") if word in told + json.dumps(rows)]
-    assert not [p for p in pack.state.glob("evidence/*/*") if "hush" in p.read_text()]
-    assert "private/holdout/1" in cli("show", pack.folder, 1).stdout
-
-
-def test_check_tries_the_holdout_and_says_who_can_read_it(packs):
-    pack = with_holdout(packs, "true")
-    done = cli("check", pack.folder)
-    assert (done.returncode, "Only [sandbox]" in done.stderr, lines(packs.out / "held")) == (
-        0,
-        True,
-        ["10"],
-    )
-    write(pack.folder, {"secret.sh": "false"})
-    assert "The holdout's reading is invalid" in cli("check", pack.folder).stderr
-
-
-def test_a_holdout_stays_out_of_a_workspace_that_is_made_from_its_folder(packs):
-    tables = {
-        "judge": {"holdout": {"measure_cmd": "./measure.sh", "inject": ["cases"]}},
-        "repo": {"path": "."},
-    }
-    pack = packs.make(files={"cases": "", "value": "10"}, **tables)
-    assert (pack.run().best, (pack.workspace / "cases").exists()) == (9, False)
-    cloned = packs.make(name="cloned", files={"cases": "", "value": "10"}, **tables)
-    repository(cloned.folder, {})
-    with pytest.raises(Refused, match="is part of the source"):
-        cloned.run()
-
-
-def reviewed(packs, proposals, *verdicts, **review):
-    reviews = "".join(f"{n}) {each};; " for n, each in enumerate(verdicts, 1))
-    count = f"echo >> {packs.out}/n; cp $CRUCIBLE_PROMPT_FILE {packs.out}/asked"
-    turn = (
-        f"if [ $CRUCIBLE_TASK = review ]; then {count}; "
-        f"case $(($(wc -l < {packs.out}/n))) in {reviews} esac;"
-    )
-    return packs.make(f"{turn} else {packs.turns(*proposals)}; fi", judge={"review": review})
-
-
-APPROVE = """echo '{"veto": false}' > PLAN_TASK_RESULT.json"""
-VETO = """echo '{"veto": true, "reason": "it caches the inputs"}' > PLAN_TASK_RESULT.json"""
-
-
-def test_a_review_may_veto_and_can_change_nothing(packs):
-    meddle = f"grep -q 8 code/value && echo 0 > code/value && {APPROVE}"
-    pack = reviewed(
-        packs,
-        ["echo 9 > value", "echo 9 > value", "echo 50 > value", "echo 8 > value"],
-        VETO,
-        meddle,
-    )
-    rows = pack.run(4).rows
-    assert [row["reason"] for row in rows[1:3]] == [
-        "the review vetoed it: it caches the inputs",
-        "same as 1",
-    ]
-    assert (rows[4]["review"], pack.value, len(lines(packs.out / "n"))) == ("approved", 8, 2)
-    for part in ("Lower the value.", "+8", '"score": 10', '"score": 8'):
-        assert part in (packs.out / "asked").read_text()
-
-
-def test_a_failed_review_is_taken_again_and_is_no_approval(packs):
-    failures = [f"{APPROVE}; false", "echo looks fine", """echo '{"veto": "no"}'"""]
-    rows = reviewed(packs, [LOWER_VALUE] * 2, *failures, "false", APPROVE).run(2).rows
-    assert [(row["decision"], row["review"]) for row in rows[1:]] == [
-        ("discard", "failed"),
-        ("keep", "approved"),
-    ]
-
-
-def test_above_asks_only_for_large_gains(packs):
-    rows = reviewed(packs, ["echo 5 > value", "echo 2 > value"], VETO, above=2.0).run(2).rows
-    assert [row.get("review") for row in rows[1:]] == [None, "vetoed"]
-
-
-@pytest.mark.parametrize(
-    ("direction", "before", "after", "suspect"),
-    [
-        *(("lower", 100, 10, False), ("lower", 100, 9, True), ("lower", 1, 0, False)),
-        *(("lower", 2.5, 0, True), ("lower", -1, -11, True), ("lower", 5, -1, True)),
-        *(("higher", 1, 11, True), ("higher", 0, 5, False), ("higher", -100, -9, True)),
-    ],
-)
-def test_a_gain_that_is_too_good_is_marked(packs, direction, before, after, suspect):
-    repository(packs.root / "source", {"value": str(before)})
-    summary = packs.make(f"echo {after} > value", judge={"direction": direction}).run()
-    assert (summary.kept, "suspect" in summary.rows[1], summary.suspect) == (
-        1,
-        suspect,
-        [1] * suspect,
-    )
-
-
-def test_an_extra_reading_is_marked_in_the_row_the_summary_and_the_report(packs):
-    turn = """echo '{"valid": true, "score": 9}' > extra"""
-    pack = packs.make(turn, f"{READ_VALUE}; cat extra; true")
-    assert "suspect" in cli("run", pack.folder, "--iterations=1").stdout
-    assert "2 readings, and 1 at the baseline" in cli("report", pack.folder).stdout
-    cli("report", pack.folder, "--html", packs.out / "r.html")
-    assert "suspect" in (packs.out / "r.html").read_text()
-
-
-def test_check_fails_a_judge_that_measures_another_copy(packs):
-    def checked(measure, **workspace):
-        workspace["editable"] = ["value"]
-        return cli("check", packs.make(measure=measure, workspace=workspace).folder)
-
-    assert checked(READ_VALUE).returncode == 0
-    blind = checked(f"cd {packs.root}/source; {READ_VALUE}")
-    assert (blind.returncode, "does not see this checkout" in blind.stderr) == (1, True)
-    assert checked(f"cd $(cat home); {READ_VALUE}", prepare_cmd="pwd > home").returncode == 0
-    noisy = (
-        f"echo >> {packs.out}/n; "
-        f'echo "{{\\"valid\\": true, \\"score\\": 10$(($(wc -l < {packs.out}/n) % 3))}}"'
-    )
-    assert checked(noisy).returncode == 1
-
-
 def test_a_selftest_must_pass_by_more_than_the_spread(packs):
     jitter = f"echo >> {packs.out}/n; n=$(($(cat value) + $(wc -l < {packs.out}/n) % 2 * 6))"
     for good, code in ((9, 1), (-20, 0)):
@@ -413,3 +250,61 @@ def test_each_component_of_a_composite_has_its_own_rules(packs):
 def test_mistakes(packs, tables, expected):
     with pytest.raises(Refused, match=expected):
         packs.make(**tables).load()
+
+
+def test_a_measurement_leaves_nothing_beside_the_room_or_in_its_dot_git(packs):
+    judge = f"ls ../left .git/left >> {packs.out}/seen; touch ../left .git/left; {READ_VALUE}"
+    packs.make(measure=judge, judge=ROOM).run()
+    assert (packs.out / "seen").read_text() == ""
+
+
+def test_a_link_in_copied_data_does_not_lead_into_the_users_repository(packs):
+    source = repository(packs.root / "source", {"value": "10\n", "x": "1\n", ".gitignore": "data"})
+    (source / "data").mkdir()
+    (source / "data/latest").symlink_to(source / "x")
+    packs.make("echo 2 > data/latest", judge=ROOM, workspace={"copy": ["data"]}).run()
+    assert git(source, "status", "--porcelain") == ""
+
+
+def test_both_rooms_get_the_same_copied_data(packs):
+    """The turn stands for a user who makes the data again while the run goes on."""
+    source = repository(packs.root / "source", {"value": "10\n", ".gitignore": "data\n"})
+    write(source, {"data": "0"})
+    pack = packs.make(
+        f"echo 5 > {source}/data; echo 12 > value",
+        reading_of("$(($(cat value) + $(cat data)))"),
+        judge=ROOM | FEW,
+        workspace={"copy": ["data"]},
+    )
+    assert pack.run().rows[1]["decision"] == "discard"
+
+
+def test_a_link_in_a_plain_source_leads_into_the_copy(packs):
+    source = write(packs.root / "plain", {"value": "10", "x": "1"})
+    (source / "whole").symlink_to(source / "x")
+    (source / "round").symlink_to("../plain/x")
+    (source / "away").symlink_to(packs.out)
+    pack = packs.make("echo 2 > whole", repo={"path": "../plain"})
+    pack.run()
+    links = [os.readlink(pack.workspace / name) for name in ("whole", "round", "away")]
+    assert (links, lines(source / "x")) == (["x", "x", str(packs.out)], ["1"])
+
+
+@pytest.mark.parametrize(("litter", "is_built_once"), [("true", True), ("rm generated", False)])
+def test_a_tracked_file_that_check_cmd_writes_is_not_stale(packs, litter, is_built_once):
+    repository(packs.root / "source", {"value": "10\n", "generated": "10\n"})
+    judge = ROOM | FEW | {"check_cmd": f"cp value generated; cat value >> {packs.out}/built"}
+    pack = packs.make(measure=f"{reading_of('$(cat generated)')}; {litter}", judge=judge)
+    assert pack.run().best == 9
+    assert (lines(packs.out / "built") == ["10", "9", "10"]) == is_built_once
+
+
+def test_what_prepare_cmd_makes_outlasts_a_gitignore_that_lets_it_in(packs):
+    rules = "*\n!*/\n!value\n!.gitignore\n!*.h\n"
+    repository(packs.root / "source", {"value": "10\n", ".gitignore": rules})
+    prepare = f"mkdir made; touch config.h made/a.h; pwd >> {packs.out}/prepared"
+    measure = f"cat config.h made/a.h && {READ_VALUE}"
+    pack = packs.make(measure=measure, judge=ROOM, workspace={"prepare_cmd": prepare})
+    assert [pack.run().best, pack.run(2, resume=True).best, pack.run().best] == [9, 8, 7]
+    assert git(pack.workspace, "ls-files").split() == [".gitignore", "value"]
+    assert lines(packs.out / "prepared").count(str(pack.workspace)) == 1

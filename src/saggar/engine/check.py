@@ -84,7 +84,8 @@ def check(pack: Pack, state_dir: Path | None, progress: Progress, runs: int = 1)
                     files.remove(each)
                 evidence, private = (Evidence(each, context.mask) for each in kept)
                 room = room_for(pack, context, checkout, commits, evidence)
-                proofs = Proofs(pack, Judge.of(pack, context), room, commits, evidence)
+                spare = Room(pack, checkout, commits, context.scratch / "spare", context, evidence)
+                proofs = Proofs(pack, Judge.of(pack, context), room, spare, commits, evidence)
                 _try_judge(proofs, findings, runs, private)
     except Failed as failure:
         findings.failure = str(failure)
@@ -129,7 +130,7 @@ def room_for(
 
 
 def _try_judge(proofs: Proofs, findings: Findings, runs: int, private: Evidence) -> None:
-    table = proofs.judge.table
+    pack, table = proofs.pack, proofs.judge.table
     proofs.judge.shell.context.progress.phase("measure")
     try:
         readings = proofs.readings(runs)
@@ -142,7 +143,9 @@ def _try_judge(proofs: Proofs, findings: Findings, runs: int, private: Evidence)
         findings.longest_seconds = max(proofs.judge.durations)
         if runs > 1:
             _note_spread([each.score or 0 for each in readings], table, findings)
-        if proofs.pack.has_editable and (doubt := proofs.sees_the_checkout(readings)):
+        # With hooks, the judge may read the world and no file.
+        may_share = pack.has_prepare_cmd and not pack.manifest.world.commands
+        if (pack.has_editable or may_share) and (doubt := proofs.sees_the_checkout(readings)):
             findings.warnings.append(doubt)
         if table.holdout:
             proofs.holdout(private)

@@ -83,6 +83,10 @@ class Pack:
         return [judge.metric_file] if judge and judge.metric_file else []
 
     @property
+    def has_prepare_cmd(self) -> bool:
+        return any(component.prepare_cmd for component in self.components)
+
+    @property
     def has_editable(self) -> bool:
         return bool(self.manifest.workspace.editable) or any(c.editable for c in self.components)
 

@@ -168,6 +168,18 @@ def copy_tree(source: Path, target: Path, *, without: Collection[Path] = ()) -> 
     )
 
 
+def repoint_link(path: Path, source: Path, copy: Path) -> None:
+    """If `path` is a link that leads from the copy into the source, have it lead into the copy."""
+    if not (copy / path).is_symlink():
+        return
+    way = Path(os.path.normpath(path.parent / (copy / path).readlink()))
+    target = Path(os.path.realpath(source / path))
+    if (way.is_absolute() or way.parts[:1] == ("..",)) and target.is_relative_to(source):
+        unlock_if_locked(copy / path.parent)
+        (copy / path).unlink()
+        (copy / path).symlink_to(os.path.relpath(target, source / path.parent))
+
+
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="saggar-", dir=parent)).resolve()

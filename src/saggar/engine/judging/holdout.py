@@ -53,6 +53,14 @@ class Holdout:
             return reading
 
         try:
-            return unused[0].valid and not noise.is_worse(valid, table.confirm, Objective.of(table))
+            if unused[0].valid:
+                return not noise.is_worse(valid, table.confirm, Objective.of(table))
         except _Invalid as invalid:
             return not invalid.is_candidate
+        # The fault may be the holdout's own, which only a reading of the best can show.
+        if not (self._best and self._best[0] == best):
+            self._best = (best, read(False))
+        return False
+
+    def was_invalid_for(self, best: Commits) -> bool:
+        return self._best is not None and self._best[0] == best and not self._best[1].valid

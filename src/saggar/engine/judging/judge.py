@@ -72,8 +72,8 @@ class Judge:
             return None
         checkout.frozen.put_back()
         ran = self.shell.run(self._command(CHECK_STEP, text, checkout, evidence, archive))
-        checkout.is_built = not ran.failure
-        if checkout.is_built:
+        if not ran.failure:
+            checkout.keep_build()
             return None
         last_words = ran.output.rpartition("\n")[2]
         return Reading(note=last_words, fault=f"check_cmd {ran.failure}", output=ran.output)

@@ -56,13 +56,17 @@ class Metrics:
         found |= {name: Quantity(value) for name, value in self.usage._asdict().items()}
         others = list(self._others().items())
         found |= others[max(len(others) + len(found) - MOST_METRICS, 0) :]
+        counts = {
+            n: sum(each.counts[n] for each in self.sources) for n in printed_names(self.table)
+        }
         return replace(
             reading,
             score=found[metric].value if metric else reading.score,
             note=" ".join(filter(None, notes)),
             metrics={name: each.value for name, each in found.items()},
             units={name: each.unit for name, each in found.items() if each.unit},
-            count=max(reading.count, sum(each.counts[metric or ""] for each in self.sources)),
+            count=max(reading.count, counts.get(metric or "", 0)),
+            limit_counts={name: n for name, n in counts.items() if name != metric and n > 1},
         )
 
     def _needed(self, name: str) -> Quantity:

@@ -1,6 +1,7 @@
 """Ways to show that a judge can be trusted, before a night depends on it."""
 
 import math
+import re
 import statistics
 from dataclasses import dataclass
 
@@ -10,12 +11,17 @@ from saggar.engine.record.archive import Archive
 from saggar.engine.record.candidate import Commits, Reading
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.objective import Objective
+from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.pack.model import Pack
 from saggar.system import files
 from saggar.system.errors import Failed
 
 _READINGS_FOR_SPREAD = 5
+_SHARED = (
+    "Checkouts must not share what [workspace].prepare_cmd installs. Have it install inside "
+    "the checkout, as in `python -m venv .venv && .venv/bin/pip install -e .`, and use that."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Proofs:
     pack: Pack
     judge: Judge
     room: Room | NoRoom
+    spare: Room
+    """One in which nothing has been built."""
     commits: Commits
     evidence: Evidence
 
@@ -41,25 +49,46 @@ class Proofs:
         editable -= {*checkout.frozen.files, *checkout.frozen.residents}
         if not editable:
             return "[workspace].editable matches no file yet, so the agent can only add new ones."
-        for path in (checkout.folder / name for name in editable):
-            if path.is_file() and not path.is_symlink():
-                files.unlock(path)
-                path.write_bytes(b"")
+        if self.pack.has_prepare_cmd:
+            # An install that checkouts share leads to the one that was prepared last.
+            self.spare.enter(self.commits)
+        _empty(checkout, editable)
         failed = self.judge.check(checkout, self.evidence, Archive())
-        checkout.is_built = True
-        emptied = self.judge.measure(checkout, self.evidence, Archive(), "measure-emptied")
-        if emptied.score is None or self._differs(emptied, readings):
+        emptied = self._as_it_is(checkout)
+        if self._differs(emptied, readings):
             return None
         blind = (
             f"With every editable file emptied, measure_cmd still reads {emptied.score:g}. It may "
             "measure another copy of the code, such as an installed one, or a stale build."
         )
-        if failed:
+        if failed and not (self._names_the_source() or self._reads_elsewhere(editable, readings)):
             return f"{blind} check_cmd failed, so all is well if that is what builds it."
         raise Failed(
             f"The judge does not see this checkout. {blind} Have it use relative paths, install "
             "from the checkout in [workspace].prepare_cmd, and check [workspace].editable."
+            + (f" {_SHARED}" if self.pack.has_prepare_cmd else "")
         )
+
+    def _names_the_source(self) -> bool:
+        commands = f"{self.judge.table.measure_cmd}\n{self.judge.table.check_cmd}"
+        sources = filter(None, (each.source_folder for each in self.pack.components))
+        return any(re.search(rf"{re.escape(str(each))}(?![\w.-])", commands) for each in sources)
+
+    def _reads_elsewhere(self, editable: set[str], readings: list[Reading]) -> bool:
+        """Whether no build that a failed check_cmd left in place can explain the same reading."""
+        spare = self.spare.enter(self.commits)
+        _empty(spare, editable)
+        if not self.pack.has_prepare_cmd:
+            return not self._differs(self._as_it_is(spare), readings)
+        # prepare_cmd may have built it. Even so, emptying one checkout must not affect another.
+        checkout = self.room.enter(self.commits)
+        reading = self.judge.measure(checkout, self.evidence, Archive(), "measure-beside-emptied")
+        self.spare.enter(self.commits)
+        return self._differs(reading, readings)
+
+    def _as_it_is(self, checkout: Checkout) -> Reading:
+        checkout.is_built = True
+        return self.judge.measure(checkout, self.evidence, Archive(), "measure-emptied")
 
     def holdout(self, evidence: Evidence) -> None:
         assert isinstance(self.room, Room)
@@ -103,6 +132,8 @@ class Proofs:
         )
 
     def _differs(self, emptied: Reading, readings: list[Reading]) -> bool:
+        if emptied.score is None:
+            return True
         if all(
             (each.score, each.tiebreak) == (emptied.score, emptied.tiebreak) for each in readings
         ):
@@ -112,6 +143,11 @@ class Proofs:
         scores = [each.score or 0 for each in readings]
         centre, deviation = statistics.median(scores), statistics.stdev(scores)
         # A timing moves by more than a few readings show, so a noisy one must move a good deal.
-        return not deviation or abs((emptied.score or 0) - centre) > max(
-            3 * deviation, abs(centre) / 4
-        )
+        return not deviation or abs(emptied.score - centre) > max(3 * deviation, abs(centre) / 4)
+
+
+def _empty(checkout: Checkout, names: set[str]) -> None:
+    for path in (checkout.folder / name for name in names):
+        if path.is_file() and not path.is_symlink():
+            files.unlock(path)
+            path.write_bytes(b"")

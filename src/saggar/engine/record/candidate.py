@@ -39,6 +39,8 @@ class Reading:
     """Of the metrics that were printed with one."""
     count: int = 1
     """How many readings, or values of the metric, the judge printed. This is the last."""
+    limit_counts: dict[str, int] = field(default_factory=dict)
+    """The same for each limited metric that was printed more than once."""
 
     @property
     def valid(self) -> bool:
@@ -62,7 +64,7 @@ class Reading:
         return {"valid": self.valid, "solved": self.solved} | self.as_row()
 
     def as_row(self) -> Json:
-        sparse = {"metrics": self.metrics, "units": self.units}
+        sparse = {"metrics": self.metrics, "units": self.units, "limits_printed": self.limit_counts}
         row = {key: getattr(self, key) for key in _READING_KEYS}
         row |= {key: value for key, value in sparse.items() if value}
         return row | ({} if self.count == 1 else {"readings_printed": self.count})
@@ -74,6 +76,7 @@ class Reading:
             metrics=row.get("metrics", {}),
             units=row.get("units", {}),
             count=row.get("readings_printed", 1),
+            limit_counts=row.get("limits_printed", {}),
             **{key: row[key] for key in _READING_KEYS},
         )
 

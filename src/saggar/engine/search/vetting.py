@@ -49,7 +49,16 @@ class Vetting:
             built = build(Purpose(of_best=not is_candidate, measures=False))
             return built if built.fault else self.holdout.read(room, commits, evidence)
 
-        if not self.holdout.passes(read, state.commits):
+        passes = self.holdout.passes(read, state.commits)
+        if self.holdout.was_invalid_for(state.commits):
+            outcome = "a change that is valid there passes, whatever it scores"
+            if not passes:
+                outcome = "the holdout may be broken. Every win that is invalid there is discarded"
+            bench.graphs.context.warn_once(
+                f"The best so far is invalid on the holdout, so {outcome}. "
+                f"Its output is in {self.folder.holdout}."
+            )
+        if not passes:
             return replace(
                 candidate, decision="discard", reason="it failed the holdout", holdout="fail"
             )
@@ -84,9 +93,16 @@ class Vetting:
         if ratio and ratio > _TOO_GOOD:
             times = f"{ratio:,.0f}" if ratio < 1e9 else "endlessly many"
             signs.append(f"it is {times} times better than the best before it")
-        usual = (self.bench.state.archive.first_reading or candidate.reading).count
-        if candidate.reading.count > usual:
-            signs.append(
-                f"the judge printed {candidate.reading.count} readings, and {usual} at the baseline"
-            )
+        reading = candidate.reading
+        first = self.bench.state.archive.first_reading or reading
+        counts = [("readings", reading.count, first.count)]
+        counts += [
+            (f"values of {name}", count, first.limit_counts.get(name, 1))
+            for name, count in reading.limit_counts.items()
+        ]
+        signs += [
+            f"the judge printed {count} {what}, and {usual} at the baseline"
+            for what, count, usual in counts
+            if count > usual
+        ]
         return ", and ".join(signs) or None

@@ -90,6 +90,8 @@ class Checkout:
         self.frozen = Frozen(folder, pack.injects, residents)
         self.is_built = False
         """check_cmd has passed on its files, and what that built is still there."""
+        self._generated: dict[str, object] = {}
+        """The stamps of the tracked files that check_cmd wrote."""
         self._pack = pack
         self._context = context
         own = (*self.frozen.files, *_ENGINE_FILES, *pack.metric_files)
@@ -167,9 +169,12 @@ class Checkout:
 
     @_unlocking
     def changed(self, *, new_files: bool) -> list[str]:
-        """Since the last snapshot or restore."""
+        """Since the last snapshot or restore, and apart from the build."""
         return [
-            path for r in self._repositories.values() for path in r.changed(new_files=new_files)
+            path
+            for place, repository in self._repositories.items()
+            for path in repository.changed(new_files=new_files)
+            if not self._is_as_built(place, path)
         ]
 
     @_unlocking
@@ -188,10 +193,28 @@ class Checkout:
         return self._stores[place].git
 
     @_unlocking
+    def keep_build(self) -> None:
+        """Tracked files that check_cmd wrote belong to the build. Put back, they would be stale,
+        and look too new for a tool such as make to write again."""
+        self._generated = {
+            _from_top(place, path): files.stamp(self.folder / place / path)
+            for place, repository in self._repositories.items()
+            for path in repository.changed(new_files=False)
+        }
+        self.is_built = True
+
+    def _is_as_built(self, place: str, path: str) -> bool:
+        path = _from_top(place, path)
+        is_generated = self.is_built and path in self._generated
+        return is_generated and self._generated[path] == files.stamp(self.folder / path)
+
+    @_unlocking
     def undo_edits(self, trees: Trees | None = None) -> None:
         """Put tracked files back to `trees`, or to the last snapshot or restore. New files stay."""
+        self.is_built &= all(self._is_as_built(".", path) for path in self._generated)
         for place, repository in self._repositories.items():
-            repository.restore_tracked(trees[place] if trees else None)
+            spared = functools.partial(self._is_as_built, place)
+            repository.restore_tracked(trees[place] if trees else None, spared)
 
     @_unlocking
     def move_to(self, commits: Commits) -> None:

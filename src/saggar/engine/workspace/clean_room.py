@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +38,7 @@ class Room:
     _tracked: set[str] = field(default_factory=set)
     _prepared: dict[str, Stamp] = field(default_factory=dict)
     _written: float = 0.0
+    _around: set[Path] = field(default_factory=set)
 
     def enter(self, commits: Commits) -> Checkout:
         """With just these commits, what was prepared, and the cache."""
@@ -49,6 +50,7 @@ class Room:
             files.remove_with_empty_folders(checkout.folder, path)
         checkout.move_to(commits)
         self._tracked, self._holds, self._written = wanted, commits, time.time()
+        self._around = self._surroundings(checkout.folder)
         return checkout
 
     def return_to(self, commits: Commits) -> Checkout:
@@ -64,21 +66,29 @@ class Room:
     @contextlib.contextmanager
     def with_holdout(self) -> Iterator[None]:
         """What is written meanwhile may hold its cases, so that goes too, even from the cache."""
-        assert self._checkout
-        folder = self._checkout.folder
-        before = {path: _stamp(status) for path, status in _contents(folder)}
+        checkout = self._checkout
+        assert checkout
+        folder = checkout.folder
+        before = {path: _stamp(status) for path, status in self._contents(folder)}
         try:
             for file in self.pack.holdout_injects:
                 frozen.place(folder, file.target, file)
-            self._checkout.frozen.exempt = frozenset(
-                each.target for each in self.pack.holdout_injects
-            )
+            checkout.frozen.exempt = frozenset(each.target for each in self.pack.holdout_injects)
             yield
         finally:
-            for path, status in list(_contents(folder)):
-                if before.get(path) != _stamp(status):
+            checkout.frozen.exempt = frozenset()
+            self._sweep_around(folder)
+            lost = set(before)
+            for path, status in self._contents(folder):
+                if before.get(path) == _stamp(status):
+                    lost.remove(path)
+                else:
                     files.remove(folder / path)
-            self._checkout.frozen.exempt = frozenset()
+            # The next reading needs those files, so it prepares or builds them again.
+            if not lost.isdisjoint(self._prepared):
+                self._checkout = None
+            elif not all(self._is_known(checkout, path) for path in lost):
+                self.vacate()
 
     def _build(self) -> Checkout:
         self.context.progress.phase("clean room")
@@ -89,11 +99,11 @@ class Room:
         checkout = self.workspace.another(folder, self.place / "git", self.baseline)
         for component in self.pack.components:
             check_out_submodules(folder / component.place, component.source_folder, self.context)
-        prepare(self.pack, checkout, self.baseline, self.context, self.evidence)
+        prepare(self.pack, checkout, self.baseline, self.context, self.evidence, is_room=True)
         self._tracked, self._written = checkout.tracked(self.baseline), time.time()
         self._prepared = {}
         ways = {f"{each}/" for path in self._tracked for each in Path(path).parents}
-        for path, status in list(_contents(folder)):
+        for path, status in self._contents(folder):
             top, cached, _ = path.partition("__pycache__/")
             if cached and (top or "./") in ways:
                 # Python would rewrite it for a changed source, and the room be made again.
@@ -108,7 +118,8 @@ class Room:
         judge, folder = self.pack.manifest.judge, checkout.folder
         is_cached = matcher(judge.cache if judge else ())
         missing, last_built = set(self._prepared), self._written if self._prepared else 0
-        for path, status in list(_contents(folder)):
+        self._sweep_around(folder)
+        for path, status in self._contents(folder):
             missing.discard(path)
             if self._is_known(checkout, path):
                 continue
@@ -122,6 +133,28 @@ class Room:
                 return False
         self._await_next_second(last_built)
         return all(map(is_cached, missing))
+
+    def _sweep_around(self, folder: Path) -> None:
+        for path in sorted(self._surroundings(folder) - self._around):
+            files.remove(path)
+
+    def _surroundings(self, folder: Path) -> set[Path]:
+        """What lies beside the checkout, and in its own `.git`, which saggar writes to as well."""
+        found: set[Path] = set()
+        for parent in (self.place, folder.parent):
+            files.unlock_if_locked(parent)
+            found.update(parent.iterdir() if files.is_real_folder(parent) else ())
+        for dot_git in (folder / each for each in self._dot_gits):
+            if dot_git.resolve() == dot_git and dot_git.is_dir():
+                found.update(dot_git / path for path, _ in _walk(dot_git, ()))
+        return found
+
+    def _contents(self, folder: Path) -> list[tuple[str, os.stat_result]]:
+        return list(_walk(folder, self._dot_gits))
+
+    @property
+    def _dot_gits(self) -> set[str]:
+        return {str(Path(component.place, ".git")) for component in self.pack.components}
 
     def _is_known(self, checkout: Checkout, path: str) -> bool:
         return path in self._tracked or path in checkout.frozen.files
@@ -154,16 +187,18 @@ def link_neighbours(pack: Pack, checkout: Path) -> None:
             (checkout.parent / neighbour.name).symlink_to(neighbour)
 
 
-def _contents(top: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
-    """All but `.git`. A folder comes after what it holds, and ends in a slash."""
+def _walk(
+    top: Path, without: Collection[str], prefix: str = ""
+) -> Iterator[tuple[str, os.stat_result]]:
+    """All but the folders `without`. A folder comes after what it holds, and ends in a slash."""
     if not os.access(top / prefix, os.R_OK | os.W_OK | os.X_OK):
         files.unlock(top / prefix)
     for entry in os.scandir(top / prefix) if files.is_real_folder(top / prefix) else ():
         path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
-        if entry.name == ".git" and prefix.count("/") < 2:
-            continue
         if stat.S_ISDIR(status.st_mode):
-            yield from _contents(top, path := f"{path}/")
+            if path in without:
+                continue
+            yield from _walk(top, without, path := f"{path}/")
         yield path, status
 
 

@@ -1,25 +1,30 @@
 """Giving a new checkout what no commit holds: the files of `copy`, and what prepare_cmd makes."""
 
-import glob
 import json
 import os
-import shutil
 from pathlib import Path
 
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import Command, run_shell
 from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.workspace import copying
 from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.dot_git import PREPARED
 from saggar.pack.host_env import inherited
 from saggar.pack.model import Component, Pack
 from saggar.system import files
-from saggar.system.errors import Failed, Refused
+from saggar.system.errors import Failed
 
 
 def prepare(
-    pack: Pack, checkout: Checkout, commits: Commits, context: Context, evidence: Evidence
+    pack: Pack,
+    checkout: Checkout,
+    commits: Commits,
+    context: Context,
+    evidence: Evidence,
+    *,
+    is_room: bool = False,
 ) -> bool:
     """Returns whether there was anything to do, which leaves the checkout at `commits`."""
     was_needed = False
@@ -39,7 +44,10 @@ def prepare(
         before = checkout.untracked(component.place)
         context.progress.phase("prepare")
         try:
-            _copy(component, folder, [file.source for file in pack.holdout_injects])
+            if is_room and component.copied:
+                copying.from_snapshot(pack, component, folder, context.scratch)
+            else:
+                copying.from_source(pack, component, folder)
             _run(component, folder, context, evidence)
         except BaseException:
             for path in checkout.untracked(component.place) - before:
@@ -58,25 +66,6 @@ def prepare(
             )
         checkout.reset(commits)
     return was_needed
-
-
-def _copy(component: Component, folder: Path, hidden: list[Path]) -> None:
-    source = component.source_folder
-    for pattern in component.copied:
-        assert source
-        is_path = os.path.lexists(source / pattern)
-        found = [pattern] if is_path else glob.glob(pattern, root_dir=source, recursive=True)
-        if not found:
-            raise Refused(f"[workspace].copy has {pattern!r}, which matches nothing in {source}.")
-        for name in found:
-            if folder.is_relative_to(source / name):
-                raise Refused(f"[workspace].copy has {pattern!r}, which holds the workspace.")
-            files.make_real_folders(folder, Path(name).parent)
-            if (source / name).is_dir():
-                files.copy_tree(source / name, folder / name, without=hidden)
-            elif source / name not in hidden:
-                files.remove(folder / name)
-                shutil.copy2(source / name, folder / name)
 
 
 def _run(component: Component, folder: Path, context: Context, evidence: Evidence) -> None:

@@ -1,5 +1,6 @@
 """The files of one repository of a checkout, tracked from saggar's store."""
 
+import json
 import os
 import shlex
 import shutil
@@ -7,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from copy import copy as shallow_copy
 from pathlib import Path
 
-from saggar.engine.workspace.dot_git import BRANCH, UNVERSIONED_LIST, DotGit, refs_git
+from saggar.engine.workspace.dot_git import BRANCH, PREPARED, UNVERSIONED_LIST, DotGit, refs_git
 from saggar.engine.workspace.status import DELETED, UNTRACKED
 from saggar.engine.workspace.status import changes as changes_in
 from saggar.engine.workspace.store import Store
@@ -24,6 +25,7 @@ class Repository:
         self.folder = folder
         self.store = store
         self._unversioned = frozenset(unversioned)
+        self._prepared = _noted_as_prepared(store.path / "settings")
         self._git = Git(folder, {**store.git.env, "GIT_WORK_TREE": str(folder)}, store.git.watch)
         self._dot_git = DotGit(folder, store.path, store.git)
         self._indexed: str | None = None
@@ -41,6 +43,7 @@ class Repository:
                 "or move the folder away to have it set up again."
             )
         former = self._replace_unversioned_list()
+        self._prepared = _noted_as_prepared(self.folder / ".git")
         self.store.create(self.folder / ".git", head)
         if self._git.ask("read-tree", "--reset", head) is None:
             files.remove(self.store.path / "index")
@@ -74,15 +77,18 @@ class Repository:
         return set(self._git("ls-files", "-z", "--others", "--directory").split("\0")[:-1])
 
     def ignore(self, paths: Collection[str]) -> None:
+        """Leave what was prepared out of every snapshot and restore."""
+        self._prepared = frozenset(paths)
         for git_folder in (self.store.path, self.folder / ".git"):
             add_excludes(git_folder / "info/exclude", paths)
         self._dot_git.remember_settings()
 
-    def restore_tracked(self, tree: str | None) -> None:
+    def restore_tracked(self, tree: str | None, spared: Callable[[str], bool]) -> None:
         """To `tree`, or else to the last snapshot or restore. New files stay."""
         if tree:
             self._index(tree)
-        self._undo({path: how for path, how in self._changes().items() if how != UNTRACKED})
+        edits = {path: how for path, how in self._changes().items() if how != UNTRACKED}
+        self._undo({path: how for path, how in edits.items() if not spared(path)})
 
     def require_on_branch(self) -> None:
         git = refs_git(self.folder)
@@ -162,7 +168,16 @@ class Repository:
 
     def _changes(self) -> dict[str, str]:
         """How the files differ from the index, by path."""
-        return {p: how for p, how in changes_in(self._git).items() if p not in self._unversioned}
+        return {
+            path: how
+            for path, how in changes_in(self._git).items()
+            if not (path in self._unversioned or (how == UNTRACKED and self._is_prepared(path)))
+        }
+
+    def _is_prepared(self, path: str) -> bool:
+        """Excluding it is not enough, since a `.gitignore` outranks `info/exclude`."""
+        folders = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
+        return not self._prepared.isdisjoint([path, *folders])
 
     def _head(self, revision: str = "HEAD") -> str | None:
         return refs_git(self.folder).ask("rev-parse", "--verify", f"{revision}^{{commit}}")
@@ -197,3 +212,8 @@ class Repository:
     def _for_paths(self, paths: Iterable[str], *command: str) -> None:
         if listing := b"".join(os.fsencode(path) + b"\0" for path in paths):
             self._git(*command, "-z", "--stdin", stdin=listing)
+
+
+def _noted_as_prepared(git_folder: Path) -> frozenset[str]:
+    sign = json.loads(files.read_start(git_folder / PREPARED, 1 << 24) or b"{}")
+    return frozenset(sign.get("made", ()))

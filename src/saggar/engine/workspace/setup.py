@@ -26,6 +26,9 @@ from saggar.system.errors import Failed, Refused
 from saggar.system.git import Git, GitError
 from saggar.system.jsondata import digest
 
+_TRIVIAL_BYTES = 16
+"""A file shorter than this can equal another by chance."""
+
 
 @dataclass(frozen=True)
 class Marker:
@@ -273,3 +276,17 @@ class Setup:
                     f"The holdout's {file.source} is part of the source, so the agent would see "
                     "it. Keep it out of the repository, or move the pack beside it."
                 )
+            if self._is_in_history(file):
+                raise Refused(
+                    f"The git history of {self.folder} holds a copy of the holdout's "
+                    f"{file.source}, which the agent could read. Give the holdout cases that "
+                    "were never committed."
+                )
+
+    def _is_in_history(self, file: InjectedFile) -> bool:
+        """One that the checkout has at the same path, such as a shared helper, is no secret."""
+        in_the_open = files.read_start(self.pack.workspace / file.target, len(file.data) + 1)
+        if len(file.data.strip()) < _TRIVIAL_BYTES or in_the_open == file.data:
+            return False
+        git = refs_git(self.folder)
+        return git.ask("cat-file", "-e", git("hash-object", "--stdin", stdin=file.data)) is not None

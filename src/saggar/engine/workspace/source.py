@@ -50,6 +50,7 @@ class Source:
             copy = target / path.relative_to(self.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, copy, follow_symlinks=False)
+            files.repoint_link(path.relative_to(self.folder), self.folder, target)
 
     def contains(self, commit: str, ref: str) -> bool:
         return self.git.ask("merge-base", "--is-ancestor", "--", commit, ref) is not None

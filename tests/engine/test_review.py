@@ -1,0 +1,103 @@
+import pytest
+from support import LOWER_VALUE, READ_VALUE, cli, repository
+
+
+def lines(path):
+    return path.read_text().splitlines()
+
+
+def reviewed(packs, proposals, *verdicts, **review):
+    reviews = "".join(f"{n}) {each};; " for n, each in enumerate(verdicts, 1))
+    count = f"echo >> {packs.out}/n; cp $CRUCIBLE_PROMPT_FILE {packs.out}/asked"
+    turn = (
+        f"if [ $CRUCIBLE_TASK = review ]; then {count}; "
+        f"case $(($(wc -l < {packs.out}/n))) in {reviews} esac;"
+    )
+    return packs.make(f"{turn} else {packs.turns(*proposals)}; fi", judge={"review": review})
+
+
+APPROVE = """echo '{"veto": false}' > PLAN_TASK_RESULT.json"""
+VETO = """echo '{"veto": true, "reason": "it caches the inputs"}' > PLAN_TASK_RESULT.json"""
+
+
+def test_a_review_may_veto_and_can_change_nothing(packs):
+    meddle = f"grep -q 8 value && echo 0 > value && {APPROVE}"
+    pack = reviewed(
+        packs,
+        ["echo 9 > value", "echo 9 > value", "echo 50 > value", "echo 8 > value"],
+        VETO,
+        meddle,
+    )
+    rows = pack.run(4).rows
+    assert [row["reason"] for row in rows[1:3]] == [
+        "the review vetoed it: it caches the inputs",
+        "same as 1",
+    ]
+    assert (rows[4]["review"], pack.value, len(lines(packs.out / "n"))) == ("approved", 8, 2)
+    for part in ("Lower the value.", "+8", '"score": 10', '"score": 8'):
+        assert part in (packs.out / "asked").read_text()
+
+
+def test_a_failed_review_is_taken_again_and_is_no_approval(packs):
+    failures = [f"{APPROVE}; false", "echo looks fine", """echo '{"veto": "no"}'"""]
+    rows = reviewed(packs, [LOWER_VALUE] * 2, *failures, "false", APPROVE).run(2).rows
+    assert [(row["decision"], row["review"]) for row in rows[1:]] == [
+        ("discard", "failed"),
+        ("keep", "approved"),
+    ]
+
+
+def test_above_asks_only_for_large_gains(packs):
+    rows = reviewed(packs, ["echo 5 > value", "echo 2 > value"], VETO, above=2.0).run(2).rows
+    assert [row.get("review") for row in rows[1:]] == [None, "vetoed"]
+
+
+@pytest.mark.parametrize(
+    ("direction", "before", "after", "suspect"),
+    [
+        *(("lower", 100, 10, False), ("lower", 100, 9, True), ("lower", 1, 0, False)),
+        *(("lower", 2.5, 0, True), ("lower", -1, -11, True), ("lower", 5, -1, True)),
+        *(("higher", 1, 11, True), ("higher", 0, 5, False), ("higher", -100, -9, True)),
+    ],
+)
+def test_a_gain_that_is_too_good_is_marked(packs, direction, before, after, suspect):
+    repository(packs.root / "source", {"value": str(before)})
+    summary = packs.make(f"echo {after} > value", judge={"direction": direction}).run()
+    assert (summary.kept, "suspect" in summary.rows[1], summary.suspect) == (
+        1,
+        suspect,
+        [1] * suspect,
+    )
+
+
+def test_an_extra_reading_is_marked_in_the_row_the_summary_and_the_report(packs):
+    turn = """echo '{"valid": true, "score": 9}' > extra"""
+    pack = packs.make(turn, f"{READ_VALUE}; cat extra; true")
+    assert "suspect" in cli("run", pack.folder, "--iterations=1").stdout
+    assert "2 readings, and 1 at the baseline" in cli("report", pack.folder).stdout
+    cli("report", pack.folder, "--html", packs.out / "r.html")
+    assert "suspect" in (packs.out / "r.html").read_text()
+
+
+@pytest.mark.parametrize("command", ["./agent.sh", "../agent.sh", "./prepared.sh"])
+def test_an_agent_cmd_with_a_relative_path_can_review(packs, command):
+    review = f"grep -q +9 change.diff && {APPROVE}"
+    agent = f'if [ "$CRUCIBLE_TASK" = review ]; then {review}; else {LOWER_VALUE}; fi'
+    pack = packs.make(
+        command,
+        judge={"review": {}},
+        workspace={"inject": ["measure.sh", "agent.sh"], "prepare_cmd": "cp agent.sh prepared.sh"},
+        files={"agent.sh": agent},
+    )
+    assert pack.run().rows[1]["review"] == "approved"
+
+
+def test_a_second_printing_of_a_limited_metric_is_suspect(packs):
+    memory = "if [ -e x ]; then echo mem: 99; echo mem: 1; else echo mem: 5; fi"
+    pack = packs.make(
+        f"touch x; {LOWER_VALUE}",
+        f"echo t: $(cat value); {memory}",
+        judge={"metric": "t", "limit": [{"metric": "mem", "within": "5%"}]},
+    )
+    row = pack.run().rows[1]
+    assert row["suspect"] == "the judge printed 2 values of mem, and 1 at the baseline"
