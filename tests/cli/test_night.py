@@ -142,3 +142,27 @@ def test_a_pipe_is_told_of_what_takes_time(packs):
     pack = packs.make(f"sleep 1.6; {LOWER_VALUE}", READ_VALUE)
     assert "... measure" in cli("check", pack.folder).stderr
     assert "... iteration 1/1 | propose" in cli("run", pack.folder, "--iterations=1").stderr
+
+
+def test_detach_reports_a_baseline_that_fails(packs):
+    done = cli("run", packs.make(measure="exit 1").folder, "--detach")
+    assert (done.returncode, "background" in done.stdout) == (1, False)
+
+
+def test_status_does_not_count_a_drop_as_a_try(packs):
+    pack = packs.make()
+    pack.run(2)
+    cli("drop", pack.folder, 2)
+    assert "Kept 1 of 2" in cli("status", pack.folder).stdout
+
+
+def test_an_agent_cmds_last_whole_line_is_its_activity(packs):
+    shown = f"grep -qs Reading {packs.root}/*/state/live.json"
+    wait = f"until {shown}; do sleep 0.1; done; echo x > {packs.out}/began; sleep 60"
+    pack = packs.make(f"printf 'First\\nReading\\nhalf'; {wait}")
+    run = start_cli("run", pack.folder)
+    wait_for(packs.out / "began")
+    status = json.loads(cli("status", pack.folder, "--json").stdout)
+    run.terminate()
+    run.wait()
+    assert status["activity"] == "Reading"

@@ -3,11 +3,23 @@
 import itertools
 import json
 import os
+import signal
 import time
 from datetime import datetime
 
 import pytest
-from support import LOWER_VALUE, READ_VALUE, cli_script, git, local_row, loop_with, on_path, task
+from support import (
+    LOWER_VALUE,
+    READ_VALUE,
+    cli_script,
+    git,
+    local_row,
+    loop_with,
+    on_path,
+    start_cli,
+    task,
+    wait_for,
+)
 
 from saggar import Refused, disclose
 from saggar.system.clock import Clock, next_time_of_day
@@ -186,11 +198,55 @@ def test_a_fallback_takes_the_turns_until_the_reset(make, packs):
     ).capabilities
 
 
-def test_a_fallback_with_no_login_does_not_end_the_night(make):
-    clock, error = FakeClock(), {"message": "unexpected status 401 Unauthorized"}
-    codex = says({"type": "turn.failed", "error": error})
-    pack = make(limit(clock.start + HOUR), WIN, codex=codex, agent={"fallback": ["codex"]})
-    assert (pack.run(1, clock=clock).best, "codex is not logged in" in pack.messages) == (9, True)
+def codex_fails(message):
+    return says({"type": "turn.failed", "error": {"message": message}})
+
+
+@pytest.mark.parametrize(
+    ("codex", "cause"),
+    [
+        (codex_fails("unexpected status 401 Unauthorized"), "codex is not logged in"),
+        (codex_fails("The model gpt-x does not exist."), "gpt-x does not exist"),
+        ("echo 'error: unexpected argument --json' >&2; exit 2", "rejected its command line"),
+        (says({"type": "turn.completed", "usage": {"output_tokens": 9}}), "no price is known"),
+    ],
+    ids=["login", "crash", "flags", "price"],
+)
+def test_a_broken_fallback_does_not_end_the_night_or_lose_its_edits(make, codex, cause):
+    clock = FakeClock()
+    turns = f"touch half; {limit(clock.start + HOUR)}", WIN
+    pack = make(*turns, codex=codex, agent={"fallback": ["codex"]})
+    summary = pack.run(1, clock=clock, max_cost=5)
+    assert (summary.outcome, summary.best) == ("finished", 9)
+    assert "half" in git(pack.workspace, "ls-files")
+    assert cause in pack.messages
+    assert not any(flag in pack.messages for flag in ("--model", "--agent-version", "--resume"))
+
+
+def test_a_fallbacks_old_outage_does_not_count_towards_a_new_one(make, packs):
+    class LongTurn(FakeClock):
+        def now(self):
+            return super().now() + 13 * HOUR * (packs.out / "later").exists()
+
+    turns = OVERLOAD, f"touch {packs.out}/later; {WIN}", OVERLOAD, OVERLOAD, OVERLOAD, WIN
+    down = codex_fails("We are experiencing high demand")
+    summary = make(*turns, codex=down, agent={"fallback": ["codex"]}).run(2, clock=LongTurn())
+    assert (summary.outcome, summary.best) == ("finished", 8)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_turns_streamed_cost_is_charged_once(make, packs, number):
+    usage = {"input_tokens": 100_000, "output_tokens": 1000}
+    message = {"id": "m", "model": "claude-sonnet-4-5", "usage": usage, "content": []}
+    spend = says({"type": "assistant", "message": message})
+    logged = f"grep -qs '\"spending\"' {packs.root}/*/state/session.jsonl"
+    wait = f"until {logged}; do sleep 0.1; done; echo x > {packs.out}/spent; sleep 60"
+    pack = make(f"{spend}; {wait}", WIN)
+    run = start_cli("run", pack.folder, "--iterations=1")
+    wait_for(packs.out / "spent")
+    run.send_signal(number)
+    run.wait()
+    assert pack.run(None, resume=True).cost_usd == pytest.approx(0.315 + 0.25)
 
 
 def test_a_mistyped_fallback_is_refused(make):

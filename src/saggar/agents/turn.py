@@ -87,10 +87,11 @@ class Agent:
             return charge(report, request.model, self.adapter.cumulative, earlier or Ledger())
 
         def is_spent(report: Report) -> bool:
-            cost = None if request.max_cost is None else bill(report).usage.cost_usd
+            cap = request.max_cost
+            cost = bill(report).usage.cost_usd if is_too_much or cap is not None else None
             if cost is None:
                 return False
-            return bool(is_too_much and is_too_much(cost)) or cost >= (request.max_cost or 0)
+            return bool(is_too_much and is_too_much(cost)) or (cap is not None and cost >= cap)
 
         def billed(turn: Turn) -> Turn:
             listener.read_journals()

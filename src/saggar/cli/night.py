@@ -109,10 +109,8 @@ def _show(found: Status, as_json: bool) -> None:
         format_duration(int(found.elapsed)),
     ]
     if archive.candidates:
-        run = found.history.as_json()
-        facts.insert(
-            0, wording.tally(run["kept"], len(run["rows"]) - 1, run["best"], run["baseline"])
-        )
+        scores = archive.best.score, archive.baseline.score
+        facts.insert(0, wording.tally(len(archive.kept), archive.tried, *scores))
     output.say("; ".join(facts) + ".")
     if bars := glance.chart(archive):
         output.say(*((bar, STYLES.get(kind, "dim")) for bar, kind in bars))
@@ -126,8 +124,10 @@ def _doing(found: Status) -> str:
         return glance.wait(state.waiting)
     if found.doing:
         step = f"iteration {state.archive.iteration + 1}, " if state.archive.candidates else ""
+        if not step and found.history.start.type == "autoresearch":
+            step = "the baseline, "
         return f"{step}{found.doing.phase} (process {found.doing.pid})"
     if state.end:
-        resume = " `saggar run --resume` goes on with it." if state.unfinished else ""
+        resume = " Run it again with --resume to go on." if state.unfinished else ""
         return f"{state.end.outcome}. {state.end.reason}".strip() + resume
-    return "it was killed, or its machine went down. `saggar run --resume` goes on with it."
+    return "it was killed, or its machine went down. Run it again with --resume to go on."

@@ -79,7 +79,9 @@ def pack_and_word(words: Sequence[str], manifest: Path | None, usage: str) -> tu
     """For a command that takes an optional pack and then one more argument."""
     *pack, word = words
     if len(pack) > 1 or (not (pack or manifest or word.isdigit()) and word and is_pack(Path(word))):
-        raise click.UsageError(f"Give the pack and then one more argument, as in `{usage}`.")
+        raise click.UsageError(
+            f"Give the pack and then one more argument, quoted if it has spaces, as in `{usage}`."
+        )
     return manifest or Path(*pack), word
 
 

@@ -77,10 +77,11 @@ def task_parts(task: TaskEnded) -> list[output.Part]:
 
 
 class View(Progress):
-    def __init__(self, elapsed: float = 0, on_begin: Callable[[], None] | None = None) -> None:
+    def __init__(self, elapsed: float = 0, on_sound: Callable[[], None] | None = None) -> None:
+        """`on_sound` is called once the run is set up and has its baseline."""
         self.state = RunState()
         self.is_piped = False
-        self._on_begin = on_begin
+        self._on_sound = on_sound
         self._phase, self._activity = "start", ""
         self.slots: dict[str, dict[str, str]] = {}
         self._origin = time.monotonic() - elapsed
@@ -89,8 +90,8 @@ class View(Progress):
     def begin(self, state: RunState) -> None:
         self.state = state
         self._origin = time.monotonic() - state.elapsed
-        if self._on_begin:
-            self._on_begin()
+        if state.archive.candidates or (state.start and state.start.type != "autoresearch"):
+            self._prove_sound()
 
     def phase(self, name: str) -> None:
         self.slots = self.slots | {str(current_slot()): {"phase": name, "activity": ""}}
@@ -111,6 +112,7 @@ class View(Progress):
         match event:
             case Settled(candidate=candidate):
                 self.row(candidate)
+                self._prove_sound()
             case TaskEnded(iter=None):
                 output.say(*task_parts(event), stderr=True)
             case Waiting():
@@ -139,6 +141,11 @@ class View(Progress):
             output.text(*bars, "  " * bool(bars), glance.limits_used(self.state, elapsed)),
         ]
         return Text("\n", no_wrap=True, overflow="ellipsis").join(filter(None, lines))
+
+    def _prove_sound(self) -> None:
+        on_sound, self._on_sound = self._on_sound, None
+        if on_sound:
+            on_sound()
 
     def _tell(self) -> None:
         self._due = time.monotonic() + _NEXT_LINE_AFTER

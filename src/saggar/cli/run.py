@@ -112,7 +112,7 @@ def run_and_show(
     next_steps: Sequence[str] = (),
     **flags: Any,
 ) -> int:
-    view = View(on_begin=_detach(pack, flags, as_json) if detach else None)
+    view = View(on_sound=_detach(pack, flags, as_json) if detach else None)
     try:
         with showing(view, may_redraw=not detach) as progress:
             early_stop = False if no_early_stop else None

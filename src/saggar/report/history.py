@@ -19,6 +19,12 @@ def state_beside(pack: Path) -> Path:
     return (pack.parent if pack.is_file() else pack) / STATE_FOLDER
 
 
+def no_run(folder: Path) -> Refused:
+    return Refused(
+        f"There is no run in {folder}. Start one, name its pack, or give its --state-dir."
+    )
+
+
 @dataclass(frozen=True)
 class History:
     folder: StateFolder
@@ -30,7 +36,7 @@ class History:
         """Takes no lock, so it works during a run."""
         state = read_state(StateFolder(folder).log)
         if not state.start:
-            raise Refused(f"There is no run in {folder}. Start one, or give its --state-dir.")
+            raise no_run(folder)
         return cls(StateFolder(folder.resolve()), state, state.start)
 
     @property

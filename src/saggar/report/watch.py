@@ -9,9 +9,8 @@ from saggar.engine.record.live import doing
 from saggar.engine.record.log import Follower
 from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
-from saggar.report.history import History
+from saggar.report.history import History, no_run
 from saggar.report.status import Status
-from saggar.system.errors import Refused
 
 
 @dataclass
@@ -57,9 +56,7 @@ class Watch:
             self._begin("")
             raise
         if not self._state.start:
-            raise Refused(
-                f"There is no run in {self._folder.path}. Start one, or give its --state-dir."
-            )
+            raise no_run(self._folder.path)
         history = History(self._folder, self._state, self._state.start)
         return Sight(run, Status(history, now), self._state)
 

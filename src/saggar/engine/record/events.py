@@ -217,6 +217,16 @@ class TurnEnded(Event, kind="budget"):
     harness: str | None = None
     session: str | None = None
     conversation: Json | None = None
+    turn: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spending(Event, kind="spending"):
+    """What a turn has cost so far. It is the charge if a kill leaves the turn without an end."""
+
+    turn: str
+    harness: str
+    cost_usd: float
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from saggar.engine.record.events import KINDS, Event, Sent, TaskEnded
+from saggar.engine.record.events import KINDS, Event, Sent, Spending, TaskEnded
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state import RunState
 from saggar.system import jsonl
@@ -92,6 +92,7 @@ class RunLog:
         event = event.masked(self._mask)
         # An iteration's tasks count only once its row is written, and that syncs them too.
         provisional = isinstance(event, TaskEnded | Sent) and event.iter is not None
+        provisional |= isinstance(event, Spending)
         with self._lock:
             elapsed = self.state.elapsed if self.state.end else round(self.elapsed, 3)
             record = {"v": VERSION, "kind": event.kind, **event.as_json(), "elapsed": elapsed}

@@ -29,6 +29,8 @@ class RunState:
     conversations: dict[str, Json] = field(default_factory=dict)
     admissions: list[Json] = field(default_factory=list)
     spent_usd: float = 0.0
+    spending: dict[str, events.Spending] = field(default_factory=dict)
+    """Of the turns under way, which `spent_usd` does not hold yet."""
     cost_estimated: bool = False
     """Some of the spend comes from list prices."""
     spent_by: dict[str, float] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class RunState:
         if isinstance(event, events.Ended | events.Started | events.Resumed | events.EditFound):
             self.end = event if isinstance(event, events.Ended) else None
         self._follow_tries(event)
+        self._follow_spend(event)
         match event:
             case events.Started():
                 self.start, self.limits = event, Limits(**event.limits)
@@ -56,8 +59,6 @@ class RunState:
                 self.waiting = event
             case events.TaskEnded(iter=None):
                 self.once[event.task] = event
-            case events.TurnEnded():
-                self._charge(event)
             case events.Admitted() if event.facts not in self.admissions:
                 self.admissions.append(event.facts)
         if isinstance(event, events.Woke | events.Resumed | events.Ended):
@@ -82,6 +83,19 @@ class RunState:
                     self.carried[event.was] = event
             case events.Resumed() | events.Ended():
                 self.in_flight = {}
+
+    def _follow_spend(self, event: events.Event) -> None:
+        match event:
+            case events.Spending():
+                self.spending[event.turn] = event
+            case events.TurnEnded():
+                self.spending.pop(event.turn or "", None)
+                self._charge(event)
+            case events.Resumed() | events.Ended():
+                while self.spending:
+                    _, lost = self.spending.popitem()
+                    ended = events.TurnEnded(task="", outcome="stopped", estimated=True)
+                    self._charge(replace(ended, harness=lost.harness, cost_usd=lost.cost_usd))
 
     def _settle(self, candidate: Candidate) -> None:
         self.archive.add(candidate)

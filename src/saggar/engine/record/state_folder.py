@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,9 +105,10 @@ class StateFolder:
                 self._claim()
                 locks.enter_context(files.locked(self.path, wait=False))
             except BlockingIOError:
+                shown = shlex.quote(str(pack.folder))
                 raise Busy(
                     f"Another saggar is running the pack in {pack.folder}, or using its state. "
-                    "See `saggar status`, or end it with `saggar stop`."
+                    f"See `saggar status {shown}`, or end it with `saggar stop {shown}`."
                 ) from None
             self._guard_unmasked()
             yield

@@ -3,10 +3,9 @@
 import functools
 import json
 import os
-import threading
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from saggar.engine.host.confinement import (
 )
 from saggar.engine.host.context import Context
 from saggar.engine.host.shell import ENV_VALUE_LIMIT, Command, run_shell
-from saggar.engine.record.events import TurnEnded
+from saggar.engine.record.events import Spending, TurnEnded
 from saggar.engine.record.evidence import Evidence, Step
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.state_folder import StateFolder
@@ -34,7 +33,7 @@ from saggar.engine.workspace.checkout import TASK_RESULT
 from saggar.pack import manifest
 from saggar.pack.host_env import inherited
 from saggar.pack.task import Task
-from saggar.system import files
+from saggar.system import files, process
 from saggar.system.errors import Failed
 from saggar.system.jsondata import Json
 from saggar.system.text import decode, one_line
@@ -55,8 +54,6 @@ class Turns:
     context: Context
     log: RunLog
     rehearsing: bool = False
-    _running_costs: dict[int, float] = field(default_factory=dict)
-    """Of the turns under way, by thread. They all spend from one limit."""
 
     @property
     def table(self) -> manifest.Agent:
@@ -83,12 +80,12 @@ class Turns:
             "CRUCIBLE_EFFORT": effort,
         }
         env = self._environment(None, work.variables) | {n: v for n, v in variables.items() if v}
+        command = Command(task.name, self.table.agent_cmd, work.folder, work.evidence)
+        taps = [self._show_last_line(work.evidence) for _ in ("stdout", "stderr")]
         try:
             ran = run_shell(
                 self.context,
-                Command(
-                    task.name, self.table.agent_cmd, work.folder, work.evidence, self.table.timeout
-                ),
+                replace(command, timeout=self.table.timeout, taps=taps),
                 env,
                 prefix=self._sandbox.prefix(work.folder, env, is_agent=True)
                 if self._sandbox
@@ -132,10 +129,11 @@ class Turns:
             watch=self.context.watch,
         )
 
+        name = uuid.uuid4().hex[:8]
+
         def charge(turn: Turn) -> Turn:
             if self.rehearsing:
                 turn = replace(turn, usage=replace(turn.usage, cost_usd=0.0), estimated=False)
-            self._running_costs.pop(threading.get_ident(), None)
             self.log.append(
                 TurnEnded(
                     task=task.name,
@@ -147,6 +145,7 @@ class Turns:
                     harness=harness,
                     session=session,
                     conversation=self._carried_over(turn, earlier) if session else None,
+                    turn=name,
                 )
             )
             return turn
@@ -154,9 +153,8 @@ class Turns:
         def take(agent: Agent, request: Request) -> Turn:
             ledger = Ledger.from_json(dict(earlier))
             show = functools.partial(self._show, work.evidence)
-            return charge(
-                agent.take_turn(request, recording.taps, show, charge, ledger, self._is_too_much)
-            )
+            spend = None if self.rehearsing else functools.partial(self._spend, name, harness)
+            return charge(agent.take_turn(request, recording.taps, show, charge, ledger, spend))
 
         step = Step(task.name, "turn", harness=harness)
         with (
@@ -180,10 +178,25 @@ class Turns:
             return None
         return max(state.limits.max_cost - state.spent_usd, 0.0)
 
-    def _is_too_much(self, cost: float) -> bool:
-        self._running_costs[threading.get_ident()] = cost
+    def _spend(self, turn: str, harness: str, cost: float) -> bool:
+        """Whether the limit is reached, from which all the turns under way spend."""
         state = self.log.state
-        return bool(state.limits.spent(state.spent_usd + sum(list(self._running_costs.values()))))
+        if cost > (known.cost_usd if (known := state.spending.get(turn)) else 0):
+            self.log.append(Spending(turn=turn, harness=harness, cost_usd=cost))
+        running = sum(each.cost_usd for each in list(state.spending.values()))
+        return bool(state.limits.spent(state.spent_usd + running))
+
+    def _show_last_line(self, evidence: Evidence) -> process.Tap:
+        """Whole lines only, since half of a secret would get past the mask."""
+        rest = b""
+
+        def tap(chunk: bytes) -> None:
+            nonlocal rest
+            lines, _, rest = (rest + chunk).rpartition(b"\n")
+            rest = rest[:ENV_VALUE_LIMIT]
+            self._show(evidence, Line("said", decode(lines.rstrip().rpartition(b"\n")[2])))
+
+        return tap
 
     def _show(self, evidence: Evidence, line: Line) -> None:
         if text := one_line(self.context.mask.text(line.text).strip().partition("\n")[0], 200):
@@ -235,7 +248,7 @@ class Turns:
         if limited and has_spent and turn.usage.cost_usd is None:
             raise Failed(
                 f"The limit on cost cannot be honoured: {name} reported no cost for this model, "
-                "and no price is known for it. Name another with --model, or start again with "
+                "and no price is known for it.\nName another with --model, or start again with "
                 "--fresh and limit the run with --max-time."
             )
 

@@ -9,7 +9,7 @@ from saggar.engine.turns.turn import Assignment, Turns
 from saggar.system import process, times
 from saggar.system.clock import local_time
 from saggar.system.durations import format_duration
-from saggar.system.errors import Failed
+from saggar.system.errors import Failed, Refused
 from saggar.system.text import gist
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
@@ -53,26 +53,55 @@ class Waits:
         while True:
             name = self._first_free(list(choices))
             self.turns.context.progress.phase(work.task.name)
-            turn = self.turns.take(replace(work, task=choices[name]))
-            if turn.outcome in (*_DEAD_ENDS, *_CAUSES):
-                self.turns.log.append(CutShort(label=work.evidence.folder.name))
-            if turn.outcome in _DEAD_ENDS:
-                message = f"{name} {_DEAD_ENDS[turn.outcome]}. It says: {turn.text}"
+            try:
+                turn = self._take(name, replace(work, task=choices[name]), is_own=name == own)
+            except (Failed, Refused) as failure:
                 if name == own:
-                    raise Failed(f"{message}\nMend that, and then go on with --resume.")
-                self.turns.context.warn_once(f"A fallback is left out: {gist(message, 400)}")
-                self._outages[name] = _Outage(turn, math.inf, math.inf, 0)
-            elif turn.outcome in _CAUSES:
+                    raise
+                self._leave_out(name, str(failure))
+                continue
+            if turn.outcome in _CAUSES:
+                self.turns.log.append(CutShort(label=work.evidence.folder.name))
                 self._note_outage(name, turn)
                 if CUT_SHORT not in work.prompt:
                     work = replace(work, prompt=work.prompt + CUT_SHORT)
             elif turn.outcome == "overflow" and may_start_anew:
                 may_start_anew = False
             else:
-                self._outages.pop(name, None)
+                self._note_progress(name)
                 return turn
-            if spent := self.turns.log.limit_reached():
-                raise RunEnds(Ending("budget", spent))
+            self._require_budget()
+
+    def _take(self, name: str, work: Assignment, *, is_own: bool) -> Turn:
+        """Raises where this agent is of no further use."""
+        turn = self.turns.take(work)
+        if cause := _DEAD_ENDS.get(turn.outcome):
+            self.turns.log.append(CutShort(label=work.evidence.folder.name))
+            advice = "Mend that, and then go on with --resume."
+            raise Failed(f"{name} {cause}. It says: {turn.text}\n{advice}")
+        if turn.outcome == "crash" and not is_own:
+            raise Failed(f"{name} failed. It says: {turn.text}\n")
+        return turn
+
+    def _leave_out(self, name: str, failure: str) -> None:
+        # The last line is advice, which holds only for the run's own agent.
+        cause = failure.rpartition("\n")[0] or failure
+        self.turns.context.warn_once(f"A fallback is left out: {gist(cause, 400)}")
+        self._outages[name] = _Outage(Turn("crash"), math.inf, math.inf, 0)
+        self._require_budget()
+
+    def _require_budget(self) -> None:
+        if spent := self.turns.log.limit_reached():
+            raise RunEnds(Ending("budget", spent))
+
+    def _note_progress(self, name: str) -> None:
+        """--max-wait bounds the time in which no agent can work, so it starts again."""
+        now = self.turns.context.clock.now()
+        for other, outage in list(self._outages.items()):
+            if other == name or outage.until <= now:
+                self._outages.pop(other, None)
+            else:
+                self._outages[other] = replace(outage, since=now)
 
     def _note_outage(self, name: str, turn: Turn) -> None:
         now, earlier = self.turns.context.clock.now(), self._outages.get(name)
