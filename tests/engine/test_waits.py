@@ -11,6 +11,7 @@ import pytest
 from support import (
     LOWER_VALUE,
     READ_VALUE,
+    cli,
     cli_script,
     git,
     local_row,
@@ -143,6 +144,14 @@ def test_a_reset_beyond_the_runs_limit_ends_it_with_the_time_and_keeps_the_edits
     pack.assert_at_best()
     assert pack.run(None, resume=True).best == 9
     assert "half" in git(pack.workspace, "ls-files")
+
+
+def test_a_drop_says_where_the_edits_that_a_limit_cut_short_are(make):
+    clock = FakeClock()
+    pack = make(WIN, f"touch half; {limit(clock.start + 20 * HOUR)}")
+    assert pack.run(2, clock=clock).outcome == "budget"
+    assert "saved as f1" in cli("drop", pack.folder, 1).stderr
+    assert "half" in cli("show", pack.folder, "f1").stdout
 
 
 def test_waiting_counts_towards_max_time(make):

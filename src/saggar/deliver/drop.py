@@ -39,8 +39,14 @@ def drop(
                 f"Keep {label} cannot be taken out alone: {why}. Nothing was changed. "
                 "Drop that keep first, or edit the workspace and resume."
             ) from None
+        cut_short = list(parts.log.state.carried.values())
         with away_from_best(parts):
             parts.loop.referee.settle(_measured(parts, keep, side))
+        for saved in cut_short:
+            progress.warn(
+                "A resume will not go on from the edits that a limit cut short, which were made "
+                f"on the old best. They are saved as {saved.label}, for `saggar show`."
+            )
         return parts.log.state.archive
 
 
