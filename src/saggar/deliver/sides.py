@@ -35,7 +35,7 @@ def without(parts: Parts, keep: Candidate) -> Side:
     """From before the first keep that is out, with the later ones replayed."""
     state, checkout = parts.log.state, parts.best.checkout
     keeps = state.archive.keeps
-    staying = {each.label for each in state.archive.kept} - {keep.label}
+    staying = {each.label for each in state.archive.undropped} - {keep.label}
     bests = [baseline(parts).commits, *(each.commits or {} for each in keeps)]
     first_out = next(n for n, each in enumerate(keeps) if each.label not in staying)
     later = [n for n in range(first_out, len(keeps)) if keeps[n].label in staying]

@@ -59,7 +59,8 @@ class Archive:
             self.tries_since_keep = 0
         while self.get(self.first_gap):
             self.first_gap += 1
-        lost = [] if candidate.redo is None else [self._by_label[str(candidate.redo)]]
+        labels = candidate.undoes or ([] if candidate.redo is None else [candidate.redo])
+        lost = [self._by_label[str(label)] for label in labels]
         self.to_redo = [each for each in self.to_redo if each.label != candidate.redoes] + lost
 
     def count_child(self, parent: Label) -> None:
@@ -88,10 +89,20 @@ class Archive:
         return [self._by_label[str(each.dropped)] for each in self.keeps if each.dropped]
 
     @property
-    def kept(self) -> list[Candidate]:
-        """The keeps that the best is made of."""
+    def undropped(self) -> list[Candidate]:
         gone = {each.dropped for each in self.keeps}
         return [each for each in self.keeps if not each.dropped and each.label not in gone]
+
+    @property
+    def kept(self) -> list[Candidate]:
+        """The keeps that the best is made of."""
+        keeps = self.undropped
+        undone = {label for each in keeps for label in each.undoes or ()}
+        return [each for each in keeps if each.label not in undone]
+
+    def kept_since(self, earlier: Candidate) -> list[Candidate]:
+        later = {each.label for each in self.candidates[self.candidates.index(earlier) + 1 :]}
+        return [each for each in self.kept if each.label in later]
 
     @property
     def tried(self) -> int:

@@ -128,6 +128,8 @@ class Candidate:
     redo: Label | None = None
     """Where that merge failed: whichever of the two is not in the best."""
     redoes: Label | None = None
+    undoes: list[Label] | None = None
+    """The keeps that came since it went out, and that it lacks. Each is to be made again."""
     over_limit: bool | None = None
     holdout: Literal["pass", "fail"] | None = None
     review: Literal["approved", "vetoed", "failed"] | None = None
@@ -153,6 +155,8 @@ class Candidate:
     def why(self) -> str:
         touched = self.touched and f"frozen files put back: {', '.join(self.touched)}"
         merged = "" if self.merged_with is None else f"merged with {self.merged_with}"
+        if self.undoes:
+            merged = f"in place of {', '.join(map(str, self.undoes))}"
         suspect = self.suspect and f"suspect: {self.suspect}"
         return "; ".join(
             filter(None, [suspect, self.reason, merged, self.reading.note, touched or ""])

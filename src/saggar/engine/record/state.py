@@ -35,6 +35,8 @@ class RunState:
     """Some of the spend comes from list prices."""
     spent_by: dict[str, float] = field(default_factory=dict)
     dearest_turn_usd: float = 0.0
+    has_whole_turn: bool = False
+    """Only a turn that ran to its end shows what one costs."""
     turns: int = 0
     unpriced_turns: int = 0
     elapsed: float = 0.0
@@ -122,6 +124,7 @@ class RunState:
 
     def _charge(self, turn: events.TurnEnded) -> None:
         self.turns += 1
+        self.has_whole_turn |= turn.outcome == "done"
         self.dearest_turn_usd = max(self.dearest_turn_usd, turn.cost_usd or 0)
         if turn.harness and turn.cost_usd is not None:
             self.spent_by[turn.harness] = self.spent_by.get(turn.harness, 0) + turn.cost_usd

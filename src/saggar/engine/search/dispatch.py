@@ -23,7 +23,13 @@ class Dispatcher:
     log: RunLog
     is_closed: bool = False
     """No further try goes out. Those in flight are finished."""
+    retired: set[str] = field(default_factory=set)
+    """Agents that are dealt no further try."""
     _changed: threading.Condition = field(default_factory=threading.Condition)
+
+    @property
+    def agents(self) -> list[str]:
+        return [name for name in self.table.agents if name not in self.retired]
 
     def ending(self) -> Ending | None:
         """Why no further try is due, counting those in flight."""
@@ -59,9 +65,7 @@ class Dispatcher:
         if state.limits.max_cost is None or not state.in_flight:
             return False
         held = len(state.in_flight) * state.dearest_turn_usd
-        return (
-            not (held or state.archive.iteration) or state.spent_usd + held >= state.limits.max_cost
-        )
+        return not state.has_whole_turn or state.spent_usd + held >= state.limits.max_cost
 
     def _send(self, slot: int) -> Brief:
         state, table = self.log.state, self.table
@@ -72,21 +76,28 @@ class Dispatcher:
         hint = brief.hint
         if table.approaches and parallel > 1 and not hint:
             hint = table.approaches[(number - 1) % len(table.approaches)]
-        turn = slot if len(table.agents) <= parallel else number
-        agent = table.agents[(turn - 1) % len(table.agents)] if table.agents else None
+        agents = self.agents
+        turn = slot if len(agents) <= parallel else number
+        agent = agents[(turn - 1) % len(agents)] if agents else None
         redo = brief.redo.label if brief.redo else None
         self.log.append(
             Sent(
                 iter=number, parent=brief.parent.label, slot=slot, agent=agent, hint=hint, redo=redo
             )
         )
-        return replace(brief, number=number, hint=hint, agent=agent, best=archive.best)
+        return replace(
+            brief,
+            number=number,
+            hint=hint,
+            agent=agent,
+            best=brief.best if brief.edits else archive.best,
+        )
 
     def _brief(self, number: int) -> Brief:
         state = self.log.state
         archive = state.archive
         if (cut := state.carried.get(number)) and (parent := archive.get(cut.parent or 0)):
-            return Brief(parent, edits=cut.commits)
+            return Brief(parent, edits=cut.commits, best=parent)
         taken = {sent.redo for sent in state.in_flight.values()}
         if lost := next((each for each in archive.to_redo if each.label not in taken), None):
             return Brief(archive.best, redo=lost)

@@ -140,20 +140,28 @@ class Referee:
         # A noisy reading cannot tell that against the parent's older one, so the merge decides.
         if not (has_won or self.bench.judge.table.confirm):
             return self._tested(iteration, own)
-        trees = self.bench.checkout.merged(self.bench.state.commits, own.commits or {})
+        trees = self._merged(own)
         if trees in (own.trees, self.bench.checkout.trees(self.bench.state.commits)):
             return self._tested(iteration, own)
         if trees and (merge := self._merge(iteration, own, trees)):
             return merge
         own = self._tested(iteration, own)
-        is_kept = own.decision == "keep"
-        if (has_won or is_kept) and not own.was_turned_down:
-            return replace(own, redo=best.label if is_kept else own.label)
-        return own
+        if own.decision == "keep":
+            undone = archive.kept_since(iteration.brief.best or parent)
+            return replace(own, redo=best.label, undoes=[each.label for each in undone])
+        return replace(own, redo=own.label) if has_won and not own.was_turned_down else own
+
+    def _merged(self, own: Candidate) -> Trees | None:
+        checkout, best, theirs = self.bench.checkout, self.bench.state.commits, own.commits or {}
+        if trees := checkout.merged(best, theirs):
+            return trees
+        # A keep is committed on the best before it, which hides a parent that the two share.
+        sibling = checkout.commit(checkout.trees(best), self.best.commits_of(own.parent), "")
+        return checkout.merged(sibling, theirs)
 
     def _merge(self, iteration: Iteration, own: Candidate, trees: Trees) -> Candidate | None:
-        """None where the two changes are invalid together, or do better apart."""
-        best, objective = self.bench.state.archive.best, self.bench.objective
+        """None where the two changes are invalid together, or may do better apart."""
+        best, rank = self.bench.state.archive.best, self.bench.objective.rank
         hooks = self.bench.world.pack.manifest.world.commands
         message = f"Candidate {own.label}, merged with {best.label}\n"
         commits = self.bench.checkout.commit(trees, self.bench.state.commits, message)
@@ -163,20 +171,19 @@ class Referee:
         merging = iteration.with_files_of(draft)
         with iteration.evidence.about(f"merged with {best.label}"):
             merge = merging.judge()
-        does_worse = own.decision == "keep" and objective.rank(own.reading) < objective.rank(
-            merge.reading
-        )
-        if (
-            merging.culprit
-            or self._breach(merge)
-            or (does_worse and not self.bench.judge.table.confirm)
-        ):
-            if hooks:
-                self.read_again(iteration, Purpose(measures=False))
-            return None
-        self.bench.checkout.commit(own.trees or {}, own.commits or {}, "", f"{own.label}-alone")
-        self.bench.checkout.commit(trees, commits, "", own.label)
-        return self._tested(merging, merge)
+        does_worse = min(rank(own.reading), rank(best.reading)) < rank(merge.reading)
+        is_noisy = self.bench.judge.table.confirm
+        if not (merging.culprit or self._breach(merge) or (does_worse and not is_noisy)):
+            merge = self._tested(merging, merge)
+            # A review's verdict is on the try's own change, which gets no second hearing.
+            if merge.decision == "keep" or merge.review or own.decision != "keep":
+                alone = f"{own.label}-alone"
+                self.bench.checkout.commit(own.trees or {}, own.commits or {}, "", alone)
+                self.bench.checkout.commit(trees, commits, "", own.label)
+                return merge
+        if hooks:
+            self.read_again(iteration, Purpose(measures=False))
+        return None
 
     def _decided(self, candidate: Candidate) -> Candidate:
         archive = self.bench.state.archive
@@ -214,12 +221,15 @@ class Referee:
         """For a keep, the world must be the candidate's."""
         state, candidate = self.bench.state, candidate.masked(self.mask)
         if candidate.decision == "keep":
-            assert candidate.trees
+            trees = candidate.trees
+            assert trees
+            if self.best.commits_of(candidate.parent) != state.commits:
+                # All that it brings to the best, which is what a person reads and may drop.
+                name = f"{candidate.label}.diff"
+                diff = self.best.save_diff(state.commits, trees, name)
+                candidate = replace(candidate, diff=diff)
             commits = self.bench.checkout.commit(
-                candidate.trees,
-                state.edit or state.commits,
-                self._message(candidate),
-                candidate.label,
+                trees, state.edit or state.commits, self._message(candidate), candidate.label
             )
             self.best.advance(commits, len(state.archive.keeps) + 1)
             candidate = replace(candidate, commits=commits)

@@ -1,10 +1,11 @@
 """Making tries, in one slot or in several at once, until there is a reason to stop."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from saggar.engine.record.candidate import Candidate
-from saggar.engine.record.events import Ending
+from saggar.engine.record.events import Ending, RunEnds
 from saggar.engine.record.progress import at_work_in
 from saggar.engine.search.desk import Desk
 from saggar.engine.search.dispatch import Dispatcher
@@ -30,7 +31,8 @@ class Tries:
     after_each: Callable[[], None]
     _under_way: dict[int, Iteration] = field(default_factory=dict)
     _stop: Ending | BaseException | None = None
-    _failed_turns: int = 0
+    _failed_turns: Counter[str | None] = field(default_factory=Counter)
+    """In a row, by agent."""
     _invalid_readings: int = 0
 
     def __post_init__(self) -> None:
@@ -64,12 +66,16 @@ class Tries:
         saved = self._abandon(iteration, result.reason)
         if result.unmeasured == "budget":
             return Ending("budget", result.reason)
-        self._failed_turns += 1
-        show = f" See `saggar show {saved}`." if saved else ""
+        agent = iteration.brief.agent
+        self._failed_turns[agent] += 1
+        failed, show = self._failed_turns[agent], f" See `saggar show {saved}`." if saved else ""
         # Slots that fail together for one cause count once.
-        if self._failed_turns >= FAILED_TURNS_TO_STALL + self._state.limits.parallel - 1:
-            reason = f"{self._failed_turns} turns failed in a row.{show} The last: {result.reason}"
-            return Ending("stalled", reason)
+        if failed >= FAILED_TURNS_TO_STALL + self._state.limits.parallel - 1:
+            if not (agent and set(self.dispatcher.agents) - {agent}):
+                reason = f"{failed} turns failed in a row.{show} The last: {result.reason}"
+                return Ending("stalled", reason)
+            self.dispatcher.retired.add(agent)
+            self._context.warn_once(f"{agent} keeps failing, so the other agents take its tries.")
         reason = gist(self._context.mask.text(result.reason), 300)
         self._context.progress.warn(f"The turn failed, and uses no iteration.{show} {reason}")
         return None
@@ -119,6 +125,12 @@ class Tries:
         with self.desk.measuring(iteration):
             try:
                 return self._judge(iteration)
+            except RunEnds as stop:
+                # A review met a limit. Its files stay, to be saved after the others are judged.
+                if iteration.has_applied and iteration.bench.checkout is not self._best.checkout:
+                    with self.desk.settling():
+                        self._best.restore()
+                return stop
             except Escalated as escalation:
                 return self._escalate(iteration, escalation)
 
@@ -128,7 +140,7 @@ class Tries:
             return self.after_unmeasured(iteration, failure)
         with self.desk.settling():
             candidate = self.referee.contest(iteration, candidate)
-            self._failed_turns = 0
+            self._failed_turns[iteration.brief.agent] = 0
             self.referee.settle(candidate)
             if candidate.decision == "discard":
                 self._restore(iteration)

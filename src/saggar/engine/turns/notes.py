@@ -1,5 +1,6 @@
 """What an agent writes for its later self. The state folder keeps it safe from any discard."""
 
+import difflib
 import os
 import threading
 from dataclasses import dataclass, field
@@ -40,8 +41,7 @@ class Notes:
             if written is None or decode(written) == given:
                 return
             if now != given:
-                known, theirs = set((now if given is None else given).splitlines()), decode(written)
-                new = [line for line in theirs.splitlines() if line not in known]
+                new = _new_lines(now if given is None else given, decode(written))
                 written = "\n".join([*now.splitlines(), *new, ""]).encode()
             files.remove(self.workspace / NOTES)
             files.write_atomically(self.saved, written)
@@ -68,6 +68,16 @@ class SlotNotes:
         self._given = self.shared.sync()
         _put(self.folder / NOTES, self._given.encode())
         return self._given
+
+
+def _new_lines(before: str, after: str) -> list[str]:
+    if after.startswith(before):
+        return after.removeprefix(before).splitlines()
+    lines = after.splitlines()
+    edits = difflib.SequenceMatcher(None, before.splitlines(), lines).get_opcodes()
+    return [
+        line for kind, _, _, start, end in edits if kind != "equal" for line in lines[start:end]
+    ]
 
 
 def _put(path: Path, notes: bytes) -> None:

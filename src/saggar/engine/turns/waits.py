@@ -68,7 +68,7 @@ class Waits:
             elif turn.outcome == "overflow" and may_start_anew:
                 may_start_anew = False
             else:
-                self._note_progress(name)
+                self._note_progress()
                 return turn
             self._require_budget()
 
@@ -94,11 +94,11 @@ class Waits:
         if spent := self.turns.log.limit_reached():
             raise RunEnds(Ending("budget", spent))
 
-    def _note_progress(self, name: str) -> None:
+    def _note_progress(self) -> None:
         """--max-wait bounds the time in which no agent can work, so it starts again."""
         now = self.turns.context.clock.now()
         for other, outage in list(self._outages.items()):
-            if other == name or outage.until <= now:
+            if outage.until <= now:
                 self._outages.pop(other, None)
             else:
                 self._outages[other] = replace(outage, since=now)
