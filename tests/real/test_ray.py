@@ -1,5 +1,6 @@
 """A real cluster of two nodes, from which the folder of the driver's packs is hidden."""
 
+import contextlib
 import json
 import os
 import socket
@@ -10,7 +11,20 @@ import time
 from pathlib import Path
 
 import pytest
-from support import LOWER_VALUE, Packs, alive, cli, loop_with, task
+from support import (
+    LOWER_VALUE,
+    READ_VALUE,
+    Packs,
+    alive,
+    cli,
+    cli_script,
+    loop_with,
+    repository,
+    start_cli,
+    task,
+    wait_for,
+    write,
+)
 
 from saggar.system import process_tree
 
@@ -24,44 +38,43 @@ def free_port():
         return server.getsockname()[1]
 
 
+@contextlib.contextmanager
+def node(root, name, *flags):
+    hide = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs x {root}/driver && exec "$@"', "sh"]
+    if subprocess.run([*hide, "true"], capture_output=True).returncode:
+        hide = []
+    (root / name).mkdir()
+    env = {"PATH": f"{root}/bin:{BIN}:{os.defpath}", "HOME": str(root / name), "WORKERS_OWN": "1"}
+    start = [BIN / "ray", "start", "--block", "--disable-usage-stats", "--num-cpus=2"]
+    start += ["--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
+    with (root / f"{name}.log").open("w") as log:
+        started = subprocess.Popen(
+            [*hide, *start, *flags],
+            env=env | SWITCHES | {"PYTHONUNBUFFERED": "1", "TMPDIR": str(root / name)},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        while "Ray runtime started" not in (said := (root / f"{name}.log").read_text()):
+            assert started.poll() is None, said
+            time.sleep(0.2)
+        yield started
+    finally:
+        process_tree.stop([started.pid])
+        started.wait()
+
+
 @pytest.fixture(scope="module")
 def cluster():
     # Short, because Ray puts sockets in it.
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         root, port = Path(name), free_port()
         (root / "driver").mkdir()
-        hide = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs x {root}/driver && exec "$@"', "sh"]
-        if subprocess.run([*hide, "true"], capture_output=True).returncode:
-            hide = []
-        roles = {
-            "head": ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={root}"],
-            "special": [f"--address=127.0.0.1:{port}", '--resources={"special": 4}'],
-        }
-        nodes = []
-        try:
-            for node, flags in roles.items():
-                (root / node).mkdir()
-                env = {"PATH": f"{BIN}:{os.defpath}", "HOME": str(root / node), "WORKERS_OWN": "1"}
-                start = [BIN / "ray", "start", "--block", "--disable-usage-stats", "--num-cpus=2"]
-                start += ["--node-ip-address=127.0.0.1", "--object-store-memory=200000000"]
-                with (root / f"{node}.log").open("w") as log:
-                    nodes.append(
-                        subprocess.Popen(
-                            [*hide, *start, *flags],
-                            env=env | SWITCHES | {"PYTHONUNBUFFERED": "1"},
-                            stdout=log,
-                            stderr=log,
-                            start_new_session=True,
-                        )
-                    )
-                while "Ray runtime started" not in (said := (root / f"{node}.log").read_text()):
-                    assert nodes[-1].poll() is None, said
-                    time.sleep(0.2)
-            yield root, f"127.0.0.1:{port}"
-        finally:
-            process_tree.stop(node.pid for node in nodes)
-            for node in nodes:
-                node.wait()
+        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={root}"]
+        special = [f"--address=127.0.0.1:{port}", '--resources={"special": 4}']
+        with node(root, "head", *head), node(root, "special", *special) as second:
+            yield root, f"127.0.0.1:{port}", second
 
 
 @pytest.fixture
@@ -136,3 +149,70 @@ def test_what_the_cluster_cannot_do_is_refused(packs, cluster):
     argv = [sys.executable, "-c", newer, "run", packs.make().folder, "--ray", cluster[1]]
     done = subprocess.run(argv, env=os.environ | SWITCHES, capture_output=True, text=True)
     assert (done.returncode, "Install saggar 99 on it" in done.stderr) == (2, True)
+
+
+@pytest.fixture
+def shared(cluster, monkeypatch):
+    """A folder in which commands on any node leave signs for the test."""
+    for name, value in SWITCHES.items():
+        monkeypatch.setenv(name, value)
+    return Path(tempfile.mkdtemp(dir=cluster[0]))
+
+
+def twelve_files(packs, shared, turn=":", measure=":", **tables):
+    """Each turn lowers a file that no other turn has taken."""
+    repository(packs.root / "source", {f"f{n}": "10\n" for n in range(1, 31)})
+    turn = f"n=1; until mkdir {shared}/$n; do n=$((n + 1)); done; {turn}; echo 9 > f$n"
+    total = "$(cat f* | awk '{s += $1} END {print s}')"
+    measure = f"{measure}; {READ_VALUE.replace('$(cat value)', total)}"
+    return packs.make(turn, measure, **tables)
+
+
+def homes(path):
+    return {Path(line).name for line in path.read_text().split()}
+
+
+def test_slots_run_on_the_cluster_and_twelve_gains_add_up(packs, cluster, shared):
+    turn = f"echo $HOME >> {shared}/turns; echo note-$n >> SAGGAR_NOTES.md; echo > measure.sh"
+    pack = twelve_files(packs, shared, f"{turn}; echo said-$n")
+    rows = run(pack, cluster, "--iterations=12", "--parallel=3")["rows"]
+    assert [row["score"] for row in rows] == list(range(300, 287, -1))
+    assert homes(shared / "turns") <= {"head", "special"}
+    assert len(set((pack.workspace / "SAGGAR_NOTES.md").read_text().split())) == 12
+    assert all(row["touched"] == ["measure.sh"] for row in rows[1:])
+    assert "said-" in (pack.state / rows[1]["evidence"] / "01-propose.stdout").read_text()
+    pack.assert_at_best()
+
+
+def test_one_slot_stays_here(packs, cluster):
+    pack = packs.make(f"touch {packs.out}/here && {LOWER_VALUE}")
+    assert run(pack, cluster, "--iterations=1")["rows"][-1]["score"] == 9
+
+
+def test_stop_now_ends_remote_turns(packs, cluster, shared):
+    pack = packs.make(f"echo $$ >> {shared}/pids; exec sleep 1000")
+    running = start_cli("run", pack.folder, "--ray", cluster[1], "--parallel=2")
+    wait_for(shared / "pids")
+    cli("stop", pack.folder, "--now")
+    running.communicate(timeout=120)
+    assert not alive(shared / "pids")
+
+
+def test_a_workers_usage_limit_is_waited_for_here_where_a_stop_ends_it(
+    packs, cluster, shared, monkeypatch
+):
+    result = {"type": "result", "is_error": True, "api_error_status": 429, "result": "Rate limit"}
+    turn = f"cat > /dev/null; echo 7 > value; echo '{json.dumps(result)}'; exit 1"
+    program = write(cluster[0], {"bin/claude": f"#!/bin/sh\n{cli_script('1.0.0', [], turn)}\n"})
+    (program / "bin/claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(program / "bin"), prepend=os.pathsep)
+    pack = packs.make(agent={"backend": "local", "agent_cmd": None, "harness": "claude"})
+    flags = ["--parallel=2", "--no-preflight", "--json"]
+    running = start_cli("run", pack.folder, "--ray", cluster[1], *flags)
+    wait_for(pack.state / "session.jsonl")
+    while '"kind": "wait"' not in json.dumps(pack.log()):
+        assert running.poll() is None, running.communicate()
+        time.sleep(0.2)
+    cli("stop", pack.folder)
+    assert json.loads(running.communicate(timeout=120)[0])["outcome"] == "stopped"
+    assert any("+7" in path.read_text() for path in pack.state.rglob("*.diff"))

@@ -12,6 +12,7 @@ from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import RunLog
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.remote.ray_executor import RayExecutor
 from saggar.engine.search import strategy
 from saggar.engine.search.best import Best
 from saggar.engine.search.desk import Desk
@@ -119,7 +120,7 @@ class Parts:
 
     @cached_property
     def slots(self) -> Slots:
-        return Slots(self.pack, self.best, self.context)
+        return Slots(self.pack, self.best, self.context, isinstance(self.executor, RayExecutor))
 
     @cached_property
     def preparation(self) -> Evidence:

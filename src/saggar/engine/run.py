@@ -17,6 +17,7 @@ from saggar.engine.record.log import RunLog, read_state
 from saggar.engine.record.progress import Progress
 from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder
+from saggar.engine.remote.ray_executor import connected
 from saggar.engine.search import strategy as strategies
 from saggar.engine.summary import Summary
 from saggar.engine.turns.admissions import Admissions
@@ -201,8 +202,6 @@ def _executor(pack: Pack, ray: str | None) -> contextlib.AbstractContextManager[
             f"An edition {pack.edition.number} pack inherits this machine's environment, so it "
             "cannot run on another. Raise its edition with `saggar migrate`."
         )
-    from saggar.engine.remote.ray_executor import connected
-
     return connected(ray)
 
 

@@ -3,17 +3,32 @@
 import os
 import pickle
 import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from saggar.agents.turn import Turn
 from saggar.engine import parts
 from saggar.engine.host.context import open_context
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import RunLog
 from saggar.engine.remote.parcel import OF_THE_MACHINE, Answer, Parcel, packed, unpack
 from saggar.engine.turns.admissions import Admissions
+from saggar.engine.turns.turn import Assignment
+from saggar.engine.turns.waits import Waits
 from saggar.engine.workflow.runner import Job
 from saggar.system import files, sandbox
 from saggar.system.errors import Refused, SaggarError
+
+
+@dataclass
+class _NoWaits(Waits):
+    """The driver does the waiting: it knows the other slots, the fallbacks and a stop."""
+
+    turn: Turn | None = None
+
+    def take(self, work: Assignment) -> Turn:
+        self.turn = self.turns.take(work)
+        return self.turn
 
 
 def serve(data: bytes) -> bytes:
@@ -50,6 +65,8 @@ def _perform(parcel: Parcel, scratch: Path, evidence: Path, answer: Answer) -> N
         )
         records = Evidence(evidence, context.mask)
         job = Job(parcel.task, parcel.results, copy, parcel.frozen, records, parcel.proposal_prompt)
-        answer.result = runner.perform(job)
-        if parcel.proposal_prompt:
+        waits = _NoWaits(runner.turns)
+        answer.result = replace(runner, waits=waits).perform(job)
+        answer.turn = waits.turn
+        if parcel.task.op:
             answer.folder = packed(copy)

@@ -7,6 +7,7 @@ import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from saggar.agents.turn import Turn
 from saggar.engine.host.confinement import Confinement
 from saggar.engine.record.events import Event
 from saggar.engine.record.limits import Limits
@@ -69,6 +70,7 @@ class Parcel:
 @dataclass
 class Answer(Progress):
     result: TaskResult | SaggarError | None = None
+    turn: Turn | None = None
     folder: bytes = b""
     evidence: bytes = b""
     events: list[Event] = field(default_factory=list)
@@ -92,7 +94,9 @@ class Answer(Progress):
         if isinstance(self.result, SaggarError):
             raise self.result
         assert self.result
-        unpack(self.folder, copy)
+        if self.folder:
+            files.remove(copy)
+            unpack(self.folder, copy)
         return self.result
 
 

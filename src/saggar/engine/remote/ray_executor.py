@@ -9,12 +9,15 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import saggar
+from saggar.agents.turn import Turn
 from saggar.engine.remote.parcel import Answer, Parcel
+from saggar.engine.turns.turn import Assignment
 from saggar.engine.workflow.result import TaskResult
 from saggar.engine.workflow.runner import Job, Runner
 from saggar.system import process
@@ -22,6 +25,7 @@ from saggar.system.errors import Refused, SaggarError
 from saggar.system.text import gist
 
 _ATTEMPTS = 3
+_TO_CLEAN_UP = 15.0
 
 
 @contextlib.contextmanager
@@ -100,6 +104,24 @@ class RayExecutor:
                     self._call(b"", options, needs=None)
 
     def in_copy(self, job: Job, runner: Runner, copy: Path) -> TaskResult:
+        if not job.task.is_turn:
+            return self._send(job, runner, copy)[0]
+        results = []
+
+        def attempt(work: Assignment) -> Turn:
+            # A turn that was cut short has left its edits in the copy.
+            folder = copy if copy.exists() else job.folder
+            again = replace(job, task=work.task, proposal_prompt=work.prompt, folder=folder)
+            result, turn = self._send(again, runner, copy)
+            results.append(result)
+            # A lost worker is not the agent's fault, and leaves nothing to wait for.
+            return turn or Turn("done")
+
+        work = Assignment(job.task, job.proposal_prompt, job.folder, job.evidence, {})
+        runner.waits.see_through(work, attempt)
+        return results[-1]
+
+    def _send(self, job: Job, runner: Runner, copy: Path) -> tuple[TaskResult, Turn | None]:
         parcel = pickle.dumps(Parcel.of(job, runner))
         context = runner.turns.context
         needs = None if job.task.needs == "any" else job.task.needs
@@ -110,13 +132,13 @@ class RayExecutor:
         for _ in range(_ATTEMPTS):
             try:
                 answer: Answer = pickle.loads(self._call(parcel, options, needs))
-                return answer.deliver(job, runner, copy)
+                return answer.deliver(job, runner, copy), answer.turn
             except self._ray.exceptions.RayTaskError as error:
                 raise SaggarError(f"A Ray worker failed: {gist(str(error), 1000)}") from None
             except self._ray.exceptions.RayError as error:
                 lost = f"The Ray worker for {job.task.name} was lost: {type(error).__name__}"
                 context.progress.warn(lost)
-        return TaskResult("fail", reason=f"(transport) {lost}", unmeasured="transport")
+        return TaskResult("fail", reason=f"(transport) {lost}", unmeasured="transport"), None
 
     def _call(self, parcel: bytes, options: dict[str, object], needs: str | None) -> bytes:
         pending = self._remote.options(**options).remote(saggar.__version__, parcel)
@@ -127,6 +149,8 @@ class RayExecutor:
                     raise self._ray.exceptions.NodeDiedError()
         except BaseException:
             self._ray.cancel(pending)
+            # Disconnecting kills the worker, which must first stop what it has started.
+            self._ray.wait([pending], timeout=_TO_CLEAN_UP)
             raise
         answer: bytes | str = self._ray.get(pending)
         if isinstance(answer, str):

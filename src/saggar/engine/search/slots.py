@@ -43,6 +43,7 @@ class Slots:
     pack: Pack
     best: Best
     context: Context
+    are_on_a_cluster: bool
 
     def copy(self, number: int, bench: Bench) -> Slot:
         """Of the workspace, with what set-up left there that git ignores."""
@@ -55,6 +56,7 @@ class Slots:
         )
         notes = self.best.notes.for_copy(folder)
         own = replace(bench, checkout=checkout, prompter=replace(bench.prompter, notes=notes))
+        own = replace(own, proposes_afar=self.are_on_a_cluster)
         if isinstance(bench.room, NoRoom):
             own = replace(own, room=NoRoom(checkout), rivals_room=NoRoom(checkout))
         return Slot(number, own)

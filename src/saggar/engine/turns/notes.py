@@ -63,6 +63,9 @@ class SlotNotes:
     folder: Path
     _given: str
 
+    def add_from(self, copy: Path) -> None:
+        self.shared.add_from(copy, self._given)
+
     def sync(self) -> str:
         self.shared.add_from(self.folder, self._given)
         self._given = self.shared.sync()

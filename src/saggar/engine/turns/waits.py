@@ -1,6 +1,7 @@
 """Seeing a turn through usage limits and outages: by waiting, or by handing it to another agent."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from saggar.agents.turn import Turn
@@ -46,15 +47,19 @@ class Waits:
 
     def take(self, work: Assignment) -> Turn:
         """The turn is taken again where it was, so that its edits are there to go on from."""
+        return self.see_through(work, self.turns.take)
+
+    def see_through(self, work: Assignment, attempt: Callable[[Assignment], Turn]) -> Turn:
         if self.turns.table.backend == "command":
-            return self.turns.take(work)
+            return attempt(work)
         choices, may_start_anew = self.turns.admissions.choices(work.task), True
         own = next(iter(choices))
         while True:
             name = self._first_free(list(choices))
             self.turns.context.progress.phase(work.task.name)
             try:
-                turn = self._take(name, replace(work, task=choices[name]), is_own=name == own)
+                turn = attempt(replace(work, task=choices[name]))
+                self._require_usable(name, work, turn, is_own=name == own)
             except (Failed, Refused) as failure:
                 if name == own:
                     raise
@@ -72,16 +77,13 @@ class Waits:
                 return turn
             self._require_budget()
 
-    def _take(self, name: str, work: Assignment, *, is_own: bool) -> Turn:
-        """Raises where this agent is of no further use."""
-        turn = self.turns.take(work)
+    def _require_usable(self, name: str, work: Assignment, turn: Turn, *, is_own: bool) -> None:
         if cause := _DEAD_ENDS.get(turn.outcome):
             self.turns.log.append(CutShort(label=work.evidence.folder.name))
             advice = "Mend that, and then go on with --resume."
             raise Failed(f"{name} {cause}. It says: {turn.text}\n{advice}")
         if turn.outcome == "crash" and not is_own:
             raise Failed(f"{name} failed. It says: {turn.text}\n")
-        return turn
 
     def _leave_out(self, name: str, failure: str) -> None:
         # The last line is advice, which holds only for the run's own agent.

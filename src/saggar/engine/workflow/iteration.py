@@ -20,6 +20,7 @@ from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.engine.workspace.world import World
 from saggar.pack.task import Task
+from saggar.system import files
 
 _MOST_TOUCHED = 100
 
@@ -64,6 +65,8 @@ class Bench:
     room: Room | NoRoom
     """Where a candidate is judged."""
     rivals_room: Room | NoRoom
+    proposes_afar: bool = False
+    """Its proposals are made by the executor, on another machine."""
 
     @property
     def state(self) -> RunState:
@@ -257,7 +260,10 @@ class Iteration:
         is_early_gate = task.kind == "evaluate" and in_place and not self._applied
         if is_early_gate or (task.name in self.bench.halves.scorers and not self._applied):
             self._scored_on[task.name] = checkout.snapshot()
-        result = self.bench.graphs.perform(self.job(task, results))
+        if task.op and self.bench.proposes_afar and not self._applied:
+            result = self._propose_afar(task.model_copy(update={"session": None}), results)
+        else:
+            result = self.bench.graphs.perform(self.job(task, results))
         if task.is_turn:
             self.bench.prompter.notes.sync()
             self.heard(result, self.bench.checkout.put_back_frozen() if in_place else [])
@@ -271,6 +277,21 @@ class Iteration:
         if task.kind == "evaluate" and not (result.passed or self.purpose.has_gates):
             return stand_in(task, result.output)
         return result
+
+    def _propose_afar(self, task: Task, results: Results) -> TaskResult:
+        bench, graphs = self.bench, self.bench.graphs
+        with files.scratch_folder(graphs.context.scratch) as scratch:
+            copy = scratch / "workspace"
+            try:
+                return graphs.executor.in_copy(self.job(task, results), graphs.runner, copy)
+            finally:
+                # Also when the run ends in a wait, so that the edits so far are saved.
+                if copy.exists():
+                    bench.prompter.notes.add_from(copy)
+                    with bench.checkout.seen_in(copy) as theirs:
+                        self._note_touched(theirs.put_back_frozen())
+                        trees = theirs.snapshot()
+                    bench.checkout.restore(trees)
 
     def _apply(self, task: Task) -> TaskResult:
         bench, world = self.bench, self.bench.world
