@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from support import (
     LOWER_VALUE,
@@ -184,6 +185,13 @@ def test_slots_run_on_the_cluster_and_twelve_gains_add_up(packs, cluster, shared
     pack.assert_at_best()
 
 
+def test_a_turn_whose_worker_is_lost_uses_no_iteration(packs, cluster, shared):
+    # Enough losses in a row that one turn runs out of attempts.
+    pack = twelve_files(packs, shared, "[ $n -gt 5 ] || { kill -9 $PPID; exit; }")
+    rows = run(pack, cluster, "--iterations=2", "--parallel=2")["rows"]
+    assert [row["score"] for row in rows] == [300, 299, 298]
+
+
 def test_one_slot_stays_here(packs, cluster):
     pack = packs.make(f"touch {packs.out}/here && {LOWER_VALUE}")
     assert run(pack, cluster, "--iterations=1")["rows"][-1]["score"] == 9
@@ -216,3 +224,82 @@ def test_a_workers_usage_limit_is_waited_for_here_where_a_stop_ends_it(
     cli("stop", pack.folder)
     assert json.loads(running.communicate(timeout=120)[0])["outcome"] == "stopped"
     assert any("+7" in path.read_text() for path in pack.state.rglob("*.diff"))
+
+
+AFAR = {"clean_room": True, "parallel": 2}
+
+
+def test_readings_are_taken_on_the_cluster_in_rooms_that_are_prepared_once(packs, cluster, shared):
+    measure = f"test -e built.cache || exit; echo $HOME >> {shared}/homes; env >> {shared}/env"
+    pack = twelve_files(
+        packs,
+        shared,
+        measure=f"{measure}; pwd >> {shared}/rooms",
+        judge=AFAR | {"check_cmd": "cp ready built.cache", "env": ["DECLARED"]},
+        workspace={"prepare_cmd": f"touch ready; pwd >> {shared}/prepared"},
+    )
+    env = {"DECLARED": "yes", "DRIVERS_OWN": "1"}
+    rows = run(pack, cluster, "--iterations=6", "--parallel=3", env=env)["rows"]
+    assert [row["score"] for row in rows] == list(range(300, 293, -1))
+    assert homes(shared / "homes") <= {"head", "special"}
+    seen, prepared = (shared / "env").read_text(), (shared / "prepared").read_text().split()
+    assert "DECLARED=yes" in seen and "CRUCIBLE_BASELINE_SCORE=300" in seen and "_OWN" not in seen
+    for room in (shared / "rooms").read_text().split():
+        assert (prepared.count(room), Path(room).exists()) == (1, False)
+    assert list((pack.state / rows[-1]["evidence"]).glob("*-measure.stdout"))
+    pack.assert_at_best()
+
+
+def test_readings_that_need_this_machine_stay_on_it(packs, cluster, shared):
+    build = task("build", after=["apply"], command="cp value built.cache; echo {}")
+    measure = READ_VALUE.replace("cat value", "cat built.cache || cat value")
+    pack = packs.make(
+        measure=f"touch {packs.out}/here && {measure}",
+        judge=AFAR,
+        workflow={"task": loop_with(build)},
+    )
+    assert pack.run(ray=cluster[1]).best == 9
+    assert "Readings are taken on this machine, since the workflow" in pack.messages
+
+
+def test_stop_now_ends_a_remote_reading(packs, cluster, shared):
+    pack = packs.make(measure=f"echo $$ >> {shared}/pids; exec sleep 1000", judge=AFAR)
+    running = start_cli("run", pack.folder, "--ray", cluster[1])
+    wait_for(shared / "pids")
+    cli("stop", pack.folder, "--now")
+    running.communicate(timeout=120)
+    assert not alive(shared / "pids")
+
+
+def test_a_comparison_that_loses_its_worker_begins_again(packs, cluster, shared):
+    sign = f"echo $PWD $(cat value) >> {shared}/readings"
+    kill = f"case $PWD in */room-b/*) mkdir {shared}/once && kill -9 $WORKER;; esac"
+    judge = {"confirm": {}, "measure_cmd": "WORKER=$PPID ./measure.sh"}
+    pack = packs.make(measure=f"{kill}; {sign}; {READ_VALUE}", judge=AFAR | judge)
+    row = run(pack, cluster, "--iterations=1")["rows"][-1]
+    readings = [line.split() for line in (shared / "readings").read_text().splitlines()]
+    workers = [folder.partition("/room-")[0] for folder, _ in readings]
+    compared = len(row["confirm"]["candidate"] + row["confirm"]["incumbent"])
+    assert (row["decision"], len(set(workers))) == ("keep", 2)
+    assert workers.count(workers[-1]) > compared
+
+
+def test_a_node_that_dies_in_mid_run_costs_no_iteration(packs, cluster, shared):
+    """It comes last, since the cluster does not get its node back."""
+    is_doomed = '[ "${HOME##*/}" = special ]'
+    hang = f"if {is_doomed} && [ -e {shared}/4 ]; then echo $$ >> {shared}/stuck; sleep 1000; fi"
+    # Readings overlap, so that the places on both nodes come into use.
+    pack = twelve_files(packs, shared, measure=f"sleep 1; {hang}", judge=AFAR)
+    flags = ["--iterations=12", "--parallel=3", "--json"]
+    running = start_cli("run", pack.folder, "--ray", cluster[1], *flags)
+    wait_for(shared / "stuck")
+    doomed = psutil.Process(cluster[2].pid)
+    for process in [doomed, *doomed.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    said, warned = running.communicate(timeout=280)
+    rows = json.loads(said)["rows"]
+    assert sorted(row["iter"] for row in rows) == list(range(13))
+    assert [row["score"] for row in rows] == list(range(300, 287, -1))
+    assert "was lost" in warned
+    pack.assert_at_best()

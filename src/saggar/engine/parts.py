@@ -13,9 +13,10 @@ from saggar.engine.record.log import RunLog
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.remote.ray_executor import RayExecutor
+from saggar.engine.remote.ray_station import RayStation, tie_to_this_machine
 from saggar.engine.search import strategy
 from saggar.engine.search.best import Best
-from saggar.engine.search.desk import Desk
+from saggar.engine.search.desk import Desk, Place, seated
 from saggar.engine.search.dispatch import Dispatcher
 from saggar.engine.search.loop import Loop
 from saggar.engine.search.referee import Referee
@@ -107,8 +108,10 @@ class Parts:
             Objective.of(judge.table),
             best.checkout,
             best.world,
-            *(self._places[0] or (NoRoom(best.checkout), NoRoom(best.checkout))),
+            NoRoom(best.checkout),
+            NoRoom(best.checkout),
         )
+        bench = seated(bench, self._places[0])
         referee = Referee(bench, best, context.mask, Vetting(bench, self.folder), dropped)
         table = pack.manifest.search
         dispatcher = Dispatcher(
@@ -127,10 +130,18 @@ class Parts:
         return Evidence(self.folder.evidence / "prepare", self.context.mask)
 
     @cached_property
-    def _places(self) -> list[tuple[Room, Room] | None]:
+    def _places(self) -> list[Place]:
         """One for each reading that may be taken at once. Rooms are made when first entered."""
         judge, start = self.pack.manifest.judge, self.log.state.start
         assert judge and start
+        if isinstance(self.executor, RayExecutor) and judge.parallel > 1:
+            if not (tie := tie_to_this_machine(self.pack)):
+                checkout, context = self.best.checkout, self.context
+                return [
+                    RayStation(self.executor, number, self.pack, checkout, start.commits, context)
+                    for number in range(judge.parallel)
+                ]
+            self.context.progress.note(f"Readings are taken on this machine, since {tie}.")
         room = partial(
             Room,
             self.pack,

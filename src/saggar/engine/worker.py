@@ -11,13 +11,20 @@ from saggar.engine import parts
 from saggar.engine.host.context import open_context
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import RunLog
-from saggar.engine.remote.parcel import OF_THE_MACHINE, Answer, Parcel, packed, unpack
+from saggar.engine.remote.parcel import (
+    OF_THE_MACHINE,
+    Answer,
+    Parcel,
+    packed,
+    require_sandbox,
+    unpack,
+)
 from saggar.engine.turns.admissions import Admissions
 from saggar.engine.turns.turn import Assignment
 from saggar.engine.turns.waits import Waits
 from saggar.engine.workflow.runner import Job
-from saggar.system import files, sandbox
-from saggar.system.errors import Refused, SaggarError
+from saggar.system import files
+from saggar.system.errors import SaggarError
 
 
 @dataclass
@@ -49,8 +56,7 @@ def serve(data: bytes) -> bytes:
 
 
 def _perform(parcel: Parcel, scratch: Path, evidence: Path, answer: Answer) -> None:
-    if parcel.confinement and (trouble := sandbox.trouble()):
-        raise Refused(f"On a Ray worker, [sandbox] needs bubblewrap, which {trouble}")
+    require_sandbox(parcel.confinement)
     assigned = ["CUDA_VISIBLE_DEVICES"] if parcel.task.needs == "gpu" else []
     own = {name: os.environ[name] for name in (*OF_THE_MACHINE, *assigned) if name in os.environ}
     agent_env, environ = parcel.agents.agent.env, parcel.environ | own

@@ -18,8 +18,8 @@ from saggar.engine.workflow.runner import Job, Runner
 from saggar.engine.workspace.frozen import Frozen
 from saggar.pack.host_env import HostEnv
 from saggar.pack.task import Task
-from saggar.system import files
-from saggar.system.errors import SaggarError
+from saggar.system import files, sandbox
+from saggar.system.errors import Refused, SaggarError
 
 # These describe the machine, so the driver's would be wrong on a worker.
 OF_THE_MACHINE = ("PATH", "HOME", "TMPDIR")
@@ -98,6 +98,11 @@ class Answer(Progress):
             files.remove(copy)
             unpack(self.folder, copy)
         return self.result
+
+
+def require_sandbox(confinement: Confinement | None) -> None:
+    if confinement and (trouble := sandbox.trouble()):
+        raise Refused(f"On a Ray worker, [sandbox] needs bubblewrap, which {trouble}")
 
 
 def packed(folder: Path) -> bytes:

@@ -8,8 +8,9 @@ import signal
 import socket
 import sys
 import threading
+import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,29 @@ from typing import Any
 import saggar
 from saggar.agents.turn import Turn
 from saggar.engine.remote.parcel import Answer, Parcel
+from saggar.engine.remote.rooms import Outfit, Report, Rooms, clear_away
 from saggar.engine.turns.turn import Assignment
 from saggar.engine.workflow.result import TaskResult
 from saggar.engine.workflow.runner import Job, Runner
 from saggar.system import process
-from saggar.system.errors import Refused, SaggarError
+from saggar.system.errors import Failed, Refused, SaggarError
 from saggar.system.text import gist
 
-_ATTEMPTS = 3
+ATTEMPTS = 3
 _TO_CLEAN_UP = 15.0
+
+
+class Lost(Exception):
+    """A worker or its node has died."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """On a worker that keeps clean rooms."""
+
+    name: str
+    node: str
+    actor: Any
 
 
 @contextlib.contextmanager
@@ -47,13 +62,14 @@ def connected(address: str) -> Iterator["RayExecutor"]:
         raise Refused(f"Ray cannot connect to {address}: {gist(str(error), 500)}") from None
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_term)
+    executor = RayExecutor(ray)
     try:
-        executor = RayExecutor(ray)
         executor.check_nodes()
         # Ray prints news of its workers on stdout, which is for saggar's result.
         with contextlib.redirect_stdout(sys.stderr):
             yield executor
     finally:
+        executor.end_leases()
         ray.shutdown()
 
 
@@ -88,20 +104,64 @@ class RayExecutor:
     def __init__(self, ray: Any) -> None:
         self._ray = ray
         self._remote = ray.remote(max_retries=0)(_entry_point())
+        self._leases: list[Lease] = []
 
     def resources(self) -> frozenset[str]:
         return frozenset("gpu" if name == "GPU" else name for name in self._ray.cluster_resources())
 
     def check_nodes(self) -> None:
+        for node in self._nodes():
+            self._check(node)
+
+    def lease(self, outfit: Outfit, number: int, lost_node: str | None) -> Lease:
+        """Leases are dealt to the nodes by their numbers."""
+        if not (nodes := self._nodes()):
+            raise Failed("No node of the Ray cluster has a CPU. Add one, and go on with --resume.")
+        # Ray takes some seconds to learn that a node is dead.
+        nodes = [node for node in nodes if node != lost_node] or nodes
+        node, name = nodes[number % len(nodes)], f"saggar-{uuid.uuid4().hex}"
+        self._check(node)
+        actor = self._ray.remote(Rooms).options(**self._on(node)).remote(name, outfit)
+        self._leases.append(lease := Lease(name, node, actor))
+        return lease
+
+    def ask(self, lease: Lease, method: str, *arguments: object) -> Report:
+        try:
+            pending = getattr(lease.actor, method).remote(*arguments)
+            while not self._ray.wait([pending], timeout=0.5)[0]:
+                process.raise_if_cancelled()
+            report: Report = self._ray.get(pending)
+        except self._ray.exceptions.RayTaskError as error:
+            raise SaggarError(f"A Ray worker failed: {gist(str(error), 1000)}") from None
+        except self._ray.exceptions.RayError as error:
+            self._end(lease)
+            raise Lost(type(error).__name__) from None
+        return report
+
+    def end_leases(self) -> None:
+        for lease in self._leases[:]:
+            self._end(lease)
+
+    def _end(self, lease: Lease) -> None:
+        """Ray cannot interrupt an actor, so another worker stops its commands."""
+        self._leases.remove(lease)
+        with contextlib.suppress(self._ray.exceptions.RayError):
+            self._ray.kill(lease.actor)
+            sweep = self._ray.remote(clear_away).options(**self._on(lease.node))
+            self._ray.wait([sweep.remote(lease.name)], timeout=_TO_CLEAN_UP)
+
+    def _nodes(self) -> list[str]:
+        alive = (node for node in self._ray.nodes() if node["Alive"])
+        return sorted(node["NodeID"] for node in alive if node["Resources"].get("CPU"))
+
+    def _on(self, node: str) -> dict[str, object]:
+        """It holds no CPU, since an idle lease would keep other jobs waiting for ever."""
         on_node = self._ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-        for node in self._ray.nodes():
-            if node["Alive"] and node["Resources"].get("CPU"):
-                options = {
-                    "num_cpus": 0,
-                    "scheduling_strategy": on_node(node["NodeID"], soft=False),
-                }
-                with contextlib.suppress(self._ray.exceptions.RayError):
-                    self._call(b"", options, needs=None)
+        return {"num_cpus": 0, "scheduling_strategy": on_node(node, soft=False)}
+
+    def _check(self, node: str) -> None:
+        with contextlib.suppress(self._ray.exceptions.RayError):
+            self._call(b"", self._on(node), needs=None)
 
     def in_copy(self, job: Job, runner: Runner, copy: Path) -> TaskResult:
         if not job.task.is_turn:
@@ -129,7 +189,7 @@ class RayExecutor:
         options: dict[str, object] = {"num_cpus": 0.25 if job.task.is_turn else 1}
         if needs:
             options |= {"num_gpus": 1} if needs == "gpu" else {"resources": {needs: 1}}
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             try:
                 answer: Answer = pickle.loads(self._call(parcel, options, needs))
                 return answer.deliver(job, runner, copy), answer.turn

@@ -6,18 +6,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from saggar.engine.workflow.iteration import Iteration
+from saggar.engine.workflow.iteration import Bench, Iteration
+from saggar.engine.workflow.station import Station
 from saggar.engine.workspace.clean_room import Room
 from saggar.system import process
 
 Token = TypeVar("Token")
+Place = tuple[Room, Room] | Station | None
+
+
+def seated(bench: Bench, place: Place) -> Bench:
+    if isinstance(place, tuple):
+        return replace(bench, room=place[0], rivals_room=place[1])
+    return replace(bench, station=place)
 
 
 class Desk:
-    def __init__(self, places: Sequence[tuple[Room, Room] | None]) -> None:
+    def __init__(self, places: Sequence[Place]) -> None:
         """There is a place for each reading that may be taken at once, with its clean rooms."""
         # The place that was used last comes first, so that no room is prepared without need.
-        self._places: queue.Queue[tuple[Room, Room] | None] = queue.LifoQueue()
+        self._places: queue.Queue[Place] = queue.LifoQueue()
         for place in reversed(places):
             self._places.put(place)
         self._pen: queue.Queue[None] = queue.Queue()
@@ -25,11 +33,11 @@ class Desk:
 
     @contextlib.contextmanager
     def measuring(self, iteration: Iteration) -> Iterator[None]:
-        if rooms := _wait_for(self._places):
-            iteration.bench = replace(iteration.bench, room=rooms[0], rivals_room=rooms[1])
+        place = _wait_for(self._places)
+        iteration.bench = seated(iteration.bench, place)
         yield
         # Not after an error: the world may still hold that try, so no other is measured in it.
-        self._places.put(rooms)
+        self._places.put(place)
 
     @contextlib.contextmanager
     def settling(self) -> Iterator[None]:

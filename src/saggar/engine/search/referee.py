@@ -50,9 +50,12 @@ class Referee:
             baseline = replace(baseline, reason="not measured")
         else:
             runs = judge.table.confirm.runs if judge.table.confirm else 1
-            readings = judge.measure_repeatedly(
-                "The baseline", self.bench.room, commits, iteration.evidence, runs
-            )
+            if station := self.bench.station:
+                readings = station.baseline(commits, iteration.evidence, runs)
+            else:
+                readings = judge.measure_repeatedly(
+                    "The baseline", self.bench.room, commits, iteration.evidence, runs
+                )
             baseline = with_median(baseline, readings)
         self.best.advance(commits, 0)
         self.best.log.append(Settled(candidate=baseline))
@@ -207,6 +210,13 @@ class Referee:
             self.bench.objective,
             archive.pool,
         )
+        if (station := iteration.bench.station) and station.moves != iteration.moves:
+            # Readings from two machines do not compare, so it all begins again.
+            first = self.read_again(iteration, AGAIN)
+            iteration.moves = station.moves
+            if first.valid:
+                return self._confirmed(iteration, replace(candidate, reading=first), table)
+            return _unconfirmed(iteration, candidate, first)
         candidate = replace(candidate, reading=reading, confirm=confirm)
         breach = self._breach(candidate) if keep else None
         return replace(
@@ -269,10 +279,7 @@ class Referee:
             readings.append(self.read_again(iteration, AGAIN))
         if readings[-1].valid:
             return with_median(candidate, readings)
-        reason = f"not confirmed: on a fresh reading of the candidate, {readings[-1].fault}"
-        return replace(
-            candidate, decision="discard", reason=reason, failed_task=iteration.failed_again
-        )
+        return _unconfirmed(iteration, candidate, readings[-1])
 
     def _message(self, candidate: Candidate) -> str:
         best = candidate.compared_with(self.bench.state.archive.best)
@@ -287,6 +294,11 @@ def with_median(candidate: Candidate, readings: list[Reading]) -> Candidate:
     scores = [each.score for each in readings if each.score is not None]
     several = scores if len(scores) > 1 else None
     return replace(candidate, reading=noise.median_reading(readings), readings=several)
+
+
+def _unconfirmed(iteration: Iteration, candidate: Candidate, invalid: Reading) -> Candidate:
+    reason = f"not confirmed: on a fresh reading of the candidate, {invalid.fault}"
+    return replace(candidate, decision="discard", reason=reason, failed_task=iteration.failed_again)
 
 
 def _named(paths: list[str]) -> str:

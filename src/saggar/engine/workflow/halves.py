@@ -57,6 +57,14 @@ class Halves:
     def has_one_reading(self) -> bool:
         return sum(task.op in ("measure", "grade") for task in self.tasks) == 1
 
+    @cached_property
+    def only_measures(self) -> bool:
+        """In a clean room, nothing but `measure` would need the candidate's files."""
+        done = self._ancestors[self.propose.name] | {task.name for task in self.authors}
+        rest = [task for task in self.tasks if task.name not in done]
+        is_plain = sorted(task.op or "" for task in rest) == ["apply", "decide", "measure"]
+        return is_plain and not any(task.emits_files for task in rest)
+
     def behind(self, name: str) -> str:
         """The task whose output says why this one failed."""
         task = self.named[name]

@@ -16,6 +16,7 @@ from saggar.engine.workflow.graphs import Graphs
 from saggar.engine.workflow.halves import Halves
 from saggar.engine.workflow.result import Results, TaskResult, first_required_failure, stand_in
 from saggar.engine.workflow.runner import Job
+from saggar.engine.workflow.station import Sitting, Station
 from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.engine.workspace.world import World
@@ -65,6 +66,8 @@ class Bench:
     room: Room | NoRoom
     """Where a candidate is judged."""
     rivals_room: Room | NoRoom
+    station: Station | None = None
+    """It takes the readings, where the clean rooms are on another machine."""
     proposes_afar: bool = False
     """Its proposals are made by the executor, on another machine."""
 
@@ -85,6 +88,8 @@ class Iteration:
     purpose: Purpose = FIRST
     failed_again: str | None = None
     """The task to blame if the last fresh reading was invalid."""
+    moves: int = 0
+    """Those of the station, when it took the first reading."""
     _readings: dict[str, Reading] = field(default_factory=dict)
     _decisions: dict[str, Decision] = field(default_factory=dict)
     _applied: Trees | None = None
@@ -320,6 +325,13 @@ class Iteration:
 
     def _measure(self, task: Task) -> TaskResult:
         bench = self.bench
+        if station := bench.station:
+            assert self.candidate.commits
+            purpose = self.purpose
+            sitting = Sitting(self.candidate.commits, task.name, purpose.of_best, purpose.is_first)
+            reading = station.measure(sitting, self.evidence, bench.state.archive)
+            self.moves = station.moves
+            return self._read(task, reading)
         is_before_cut = self._applied is not self.candidate.trees or not self._applied
         before = self.checkout.snapshot() if is_before_cut else None
         reading = bench.judge.measure(self.checkout, self.evidence, bench.state.archive, task.name)

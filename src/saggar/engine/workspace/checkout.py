@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy as shallow_copy
 from pathlib import Path, PurePosixPath
 from typing import Concatenate, ParamSpec, TypeVar
@@ -238,6 +238,21 @@ class Checkout:
         for index, (place, store) in enumerate(self._stores.items()):
             store.share(stores / str(index), None, commits[place])
         return Checkout(self._pack, folder, stores, self._context, self.frozen.residents)
+
+    def empty_stores(self, stores: Path, commits: Commits) -> None:
+        """For a checkout on another machine, which must then take in the `objects`."""
+        for index, (place, store) in enumerate(self._stores.items()):
+            store.empty_copy(stores / str(index), commits[place])
+
+    def objects(self, commits: Commits, known: Sequence[Commits]) -> dict[str, bytes]:
+        return {
+            place: store.pack(commits[place], [each[place] for each in known])
+            for place, store in self._stores.items()
+        }
+
+    def take_in(self, objects: dict[str, bytes]) -> None:
+        for place, pack in objects.items():
+            self._stores[place].take_in(pack)
 
     def merged(self, ours: Commits, theirs: Commits) -> Trees | None:
         """None on a conflict."""

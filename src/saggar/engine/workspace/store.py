@@ -5,6 +5,7 @@ It has its own objects, index and configuration, so nothing that an agent does t
 """
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,6 +60,30 @@ class Store:
         for name, target in copies.items():
             if (self.path / name).is_file():
                 shutil.copy(self.path / name, target / name)
+
+    def empty_copy(self, path: Path, head: str) -> None:
+        """For another machine, which gets the objects by `pack`."""
+        self.share(path, None, head)
+        (path / "objects").unlink()
+        (path / "objects").mkdir()
+        if (self.path / "packed-refs").is_file():
+            shutil.copy(self.path / "packed-refs", path)
+
+    def pack(self, commit: str, known: Sequence[str]) -> bytes:
+        """The objects that `known` lacks. A first pack has those of the branches and tags too."""
+        revisions = [commit, *(f"^{each}" for each in known)]
+        if not known:
+            refs = ("refs/heads", "refs/tags", "refs/remotes")
+            revisions += self.git("for-each-ref", "--format=%(objectname)", *refs).split()
+        listing = "".join(f"{each}\n" for each in revisions).encode()
+        # A partial clone lacks the files of its history.
+        flags = ("-q", "--revs", "--stdout", "--missing=allow-any")
+        return self.git.raw("pack-objects", *flags, stdin=listing)
+
+    def take_in(self, pack: bytes) -> None:
+        """Later packs are small, and git slows down with every pack that it has to open."""
+        is_first = not (self.path / "objects/pack").exists()
+        self.git(*(("index-pack", "--stdin") if is_first else ("unpack-objects", "-q")), stdin=pack)
 
     def merge(self, ours: str, theirs: str) -> str | None:
         return self.git.ask("merge-tree", "--write-tree", "--no-messages", ours, theirs)
