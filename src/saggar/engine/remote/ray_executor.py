@@ -63,14 +63,14 @@ def connected(address: str) -> Iterator["RayExecutor"]:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_term)
     executor = RayExecutor(ray)
-    try:
-        executor.check_nodes()
-        # Ray prints news of its workers on stdout, which is for saggar's result.
-        with contextlib.redirect_stdout(sys.stderr):
+    # Until its shutdown, Ray prints news of its workers on stdout, which is for saggar's result.
+    with contextlib.redirect_stdout(sys.stderr):
+        try:
+            executor.check_nodes()
             yield executor
-    finally:
-        executor.end_leases()
-        ray.shutdown()
+        finally:
+            executor.end_leases()
+            ray.shutdown()
 
 
 def _require_listening(address: str) -> None:
