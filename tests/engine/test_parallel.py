@@ -204,8 +204,9 @@ def test_a_limit_pauses_every_slot_of_that_agent_and_a_stop_keeps_their_edits(pa
         "rate_limit_info": {"status": "rejected", "resetsAt": int(time.time()) + 9999},
     }
     limited = f"echo '{json.dumps(event)}'; {result(is_error=True, api_error_status=429)}"
+    waits = f"until grep -q 'usage limit' {packs.root}/pack/state/*.jsonl; do sleep 0.05; done"
     first = (
-        f"if mkdir {packs.out}/first; then echo 5 > f1; {limited}; else sleep 1; "
+        f"if mkdir {packs.out}/first; then echo 5 > f1; {limited}; else {waits}; "
         f"echo 2$$ > f1; {result()}; fi"
     )
     clis(
@@ -214,8 +215,9 @@ def test_a_limit_pauses_every_slot_of_that_agent_and_a_stop_keeps_their_edits(pa
     )
     pack = packs.make(measure=SUM)
     child = start_cli("run", pack.folder, "--agent=claude", "--parallel=3", "--iterations=5")
-    wait_for(log := pack.state / "session.jsonl")
-    while log.read_text().count('"wait"') < 3:
+    log = pack.state / "session.jsonl"
+    wait_for(packs.out / "calls")
+    while log.read_text().count('"wait"') < 3 and len((packs.out / "calls").read_text()) <= 3:
         time.sleep(0.5)
     cli("stop", pack.folder)
     child.communicate()

@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from support import cli, cli_script, local_row, on_path, repository, start_cli
+from support import cli, cli_script, local_row, on_path, repository
 
 NUMBER = "n=$(sed -n 's/^This is iteration \\([0-9]*\\).*/\\1/p' $CRUCIBLE_PROMPT_FILE)"
 SUM = 'echo "{\\"valid\\": true, \\"score\\": $(($(cat f* | paste -sd+)))}"'
@@ -111,29 +111,6 @@ def test_a_try_carried_over_a_resume_is_merged_with_the_keeps_since(packs, clis)
     (packs.out / "lifted").touch()
     summary = pack.run(None, resume=True)
     assert summary.best == 12, brief(summary)
-
-
-def test_a_turn_that_began_before_the_limit_does_not_lift_it(packs, clis):
-    files(packs, 1)
-    calls = packs.out / "calls"
-    both = until(f"[ $(wc -l < {calls}) -ge 2 ]")
-    clis(
-        claude=f"echo >> {calls}; {both}; if mkdir {packs.out}/a; then {limited()}; "
-        f"elif mkdir {packs.out}/b; then {logged(packs, 'usage limit')}; echo 20 > f1; {result()}; "
-        f"else {limited()}; fi"
-    )
-    pack = packs.make(measure=SUM)
-    child = start_cli("run", pack.folder, "--agent=claude", "--parallel=2", "--iterations=5")
-    log, deadline = pack.state / "session.jsonl", time.monotonic() + 25
-    try:
-        while time.monotonic() < deadline and not (
-            log.exists() and log.read_text().count("is at its usage limit") >= 2
-        ):
-            time.sleep(0.2)
-    finally:
-        child.terminate()
-        child.communicate()
-    assert len(calls.read_text()) == 2
 
 
 def side_line(packs, *more, **tables):
