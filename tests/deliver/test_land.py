@@ -118,6 +118,63 @@ def test_no_branch_but_its_own_is_moved(saving, source, ask):
     assert (subjects(source), subjects(source, "main..HEAD")) == ([], ["Add a", "Add b"])
 
 
+@pytest.mark.parametrize("leave", ["switch -q main", "reset -q --hard HEAD~"])
+def test_the_command_brings_in_keeps_alone(saving, source, ask, leave):
+    pack = saving()
+    shell("git switch -qc experiment; touch unready; git add .; git commit -qm Unready", source)
+    extra = git(source, "rev-parse", "HEAD")
+    pack.run(2)
+    shell(f"git {leave}", source)
+    done = cli("land", pack.folder)
+    assert f'1 commit that your branch lacks: {extra[:8]} "Unready".' in done.stderr
+    assert done.stdout.splitlines()[-2] == "To take the keeps alone:"
+    shell(done.stdout.splitlines()[-1])
+    assert ask("land", pack.folder)["commands"] == []
+    pack.run(3, resume=True)
+    landed = ask("land", pack.folder)
+    assert landed["landed"][0]["other_commits"] == [{"commit": extra, "subject": "Unready"}]
+    merge(landed)
+    assert subjects(source, "HEAD") == ["First", "Add a", "Add b", "Add c"]
+
+
+@pytest.mark.parametrize("worktree", [".", "../linked"])
+@pytest.mark.parametrize("how", ["rebase --merge main", "rebase --apply main", "bisect start"])
+def test_a_branch_that_git_is_at_work_on_is_not_moved(packs, source, ask, worktree, how):
+    pack = packs.make()
+    pack.run(1)
+    ask("land", pack.folder)
+    tip = git(source, "rev-parse", BRANCH)
+    pack.run(2, resume=True)
+    shell("echo 50 > value; git commit -qam Conflicting", source)
+    git(source, *(["switch"] if worktree == "." else ["worktree", "add", worktree]), BRANCH)
+    shell(f"git {how} && git checkout -q --detach || true", source / worktree)
+    assert "being rebased" in ask("land", pack.folder, "--branch", BRANCH, exits=2)["error"]
+    assert ask("land", pack.folder)["landed"][0]["branch"] == f"{BRANCH}-2"
+    assert git(source, "rev-parse", BRANCH) == tip
+
+
+def test_squash_says_what_it_leaves_unsquashed(saving, source):
+    pack = saving()
+    pack.run(3)
+    assert "--squash" not in cli("land", pack.folder).stderr
+    said = cli("land", pack.folder, "--squash").stderr
+    assert f"not rewrite the 3 commits that {BRANCH} has" in said
+    assert "give a new --branch" in said
+    for _ in range(2):
+        assert "--squash" not in cli("land", pack.folder, "--squash", "--branch=one").stderr
+    assert (len(subjects(source)), len(subjects(source, "main..one"))) == (3, 1)
+
+
+def test_a_name_that_another_branch_rules_out(packs, source, ask):
+    pack = packs.make()
+    pack.run()
+    git(source, "branch", f"{BRANCH}/x")
+    for name, other in {"main/x": "main", "main/x/y": "main", BRANCH: f"{BRANCH}/x"}.items():
+        error = ask("land", pack.folder, "--branch", name, exits=2)["error"]
+        assert f"has a branch {other}, so git cannot make one named {name}." in error
+    assert ask("land", pack.folder)["landed"][0]["branch"] == f"{BRANCH}-2"
+
+
 def test_git_must_know_the_user(packs, ask):
     pack = packs.make()
     pack.run()

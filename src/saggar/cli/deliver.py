@@ -163,6 +163,9 @@ def _show_landed(landed: landing.Landed) -> None:
         if landed.pull_request:
             output.say(f"Its pull request is {landed.pull_request}")
             return
-        is_own = landed.command.startswith("git -C")
-        output.say("To merge it:" if is_own else "To merge it, in your own clone:")
+        if landed.other_commits:
+            output.say("To take the keeps alone:")
+        else:
+            is_own = landed.command.startswith("git -C")
+            output.say("To merge it:" if is_own else "To merge it, in your own clone:")
     output.say(f"  {landed.command}")

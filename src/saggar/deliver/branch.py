@@ -15,7 +15,7 @@ from saggar.engine.host.context import Context
 from saggar.engine.record import landings
 from saggar.engine.record.landings import Landing
 from saggar.system.errors import Refused
-from saggar.system.text import listed
+from saggar.system.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Brancher:
             self.to.require_identity()
         if steps and is_home and (source := self.to.source):
             parent, steps = self._after_squash(last, steps, source.contains(parent, self._target))
+        if squash and not is_home:
+            self._tell_of_unsquashed(name, last, len(steps))
         commits = []
         for tree, message in steps:
             commits.append(parent := self.to.commit(tree, parent, message))
@@ -76,11 +78,16 @@ class Brancher:
             # A composite's components may share a repository.
             stem += "-" + re.sub(r"\W+", "-", self.lineage.place)
         names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-        return next(name for name in names if not self._objection(name))
+        return next(name for name in names if not (self.to.clash(name) or self._objection(name)))
 
     def _require_usable(self, name: str) -> str:
         if self.to.git.ask("check-ref-format", "--branch", name) != name:
             raise Refused(f"--branch is {name!r}, which git does not take as a branch's name.")
+        if other := self.to.clash(name):
+            raise Refused(
+                f"{self.to.git.folder} has a branch {other}, so git cannot make one named {name}. "
+                "Give another --branch."
+            )
         if objection := self._objection(name):
             raise Refused(
                 f"The branch {name} in {self.to.git.folder} {objection}, so saggar leaves it as "
@@ -91,6 +98,8 @@ class Brancher:
     def _objection(self, name: str) -> str | None:
         if self.to.is_checked_out(name):
             return "is checked out"
+        if self.to.is_held(name):
+            return "is being rebased or bisected"
         if (tip := self.to.tip(name)) is None:
             return None
         own = [each for each in self.landings if each.commit == tip]
@@ -159,6 +168,14 @@ class Brancher:
                     moved.append((onto, message))
                 return tip, moved
         return last.commit, steps
+
+    def _tell_of_unsquashed(self, name: str, last: Landing, new: int) -> None:
+        earlier, _ = self.to.unmerged(last.commit)
+        if earlier and len(earlier) + new > 1:
+            self.context.progress.warn(
+                f"--squash does not rewrite the {counted(len(earlier), 'commit')} that {name} has "
+                "already. For one commit of everything, give a new --branch."
+            )
 
     def _tell_of_set_up(self, overlay: Overlay) -> None:
         lineage, to, progress = self.lineage, self.to, self.context.progress

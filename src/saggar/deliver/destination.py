@@ -1,5 +1,7 @@
 """The repository that gets the branch: the user's own, or for a URL one of saggar's."""
 
+import contextlib
+import os
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -12,6 +14,14 @@ from saggar.engine.workspace.source import Source
 from saggar.system import files
 from saggar.system.errors import Refused
 from saggar.system.git import IDENTITY, Git
+
+# Where a worktree names the branches that a rebase or a bisection will come back to.
+_UNDER_WAY = (
+    "rebase-merge/head-name",
+    "rebase-merge/update-refs",
+    "rebase-apply/head-name",
+    "BISECT_START",
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,35 @@ class Destination:
         listing = self.git("worktree", "list", "--porcelain")
         return f"branch refs/heads/{branch}" in listing.split("\n")
 
+    def is_held(self, branch: str) -> bool:
+        """By a rebase or a bisection, during which git lists the worktree as detached."""
+        common = Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        names = set[str]()
+        for folder in (common, *common.glob("worktrees/*")):
+            for file in _UNDER_WAY:
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                    names.update(os.fsdecode((folder / file).read_bytes()).split("\n"))
+        return not names.isdisjoint({branch, f"refs/heads/{branch}"})
+
+    def clash(self, branch: str) -> str | None:
+        """A branch that rules this name out, since git cannot have both `a` and `a/b`."""
+        for other in self.git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").split():
+            if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+                return other
+        return None
+
+    def unmerged(self, tip: str) -> tuple[list[str], list[str]]:
+        """What a merge would bring in, oldest first: land's own commits, and the others."""
+        own = self._log(tip, f"^{self.start}")
+        if self.source is None:
+            return own, []
+        target = f"refs/heads/{self.ref}" if self._ref_is_a_branch else "HEAD"
+        lacking = self._log(tip, f"^{target}")
+        others = [each for each in lacking if each not in own]
+        # Commits that were cherry-picked are known only by their changes.
+        marked = (self.git.ask("cherry", target, tip, self.start) or "") if others else ""
+        return [each for each in own if each in lacking and f"- {each}" not in marked], others
+
     def require_identity(self) -> None:
         # Otherwise git would make one up from the machine's name.
         strict = [] if "EMAIL" in self.git.env else ["-c", "user.useConfigOnly=true"]
@@ -77,12 +116,24 @@ class Destination:
             return shlex.join(
                 ["git", "pull", "--no-rebase", "--no-edit", str(self.git.folder), branch]
             )
+        return self.command("merge", "--no-edit", branch)
+
+    def command(self, *args: str) -> str:
+        """For the user to run git on the branch that is to get the work."""
         git = ["git", "-C", str(self.git.folder)]
-        merge = shlex.join([*git, "merge", "--no-edit", branch])
+        command = shlex.join([*git, *args])
         is_elsewhere = self.git.ask("symbolic-ref", "HEAD") != f"refs/heads/{self.ref}"
-        if self.ref and self.tip(self.ref) and is_elsewhere:
-            return f"{shlex.join([*git, 'switch', self.ref])} && {merge}"
-        return merge
+        if self.ref and self._ref_is_a_branch and is_elsewhere:
+            return f"{shlex.join([*git, 'switch', self.ref])} && {command}"
+        return command
+
+    @property
+    def _ref_is_a_branch(self) -> bool:
+        return bool(self.ref and self.tip(self.ref))
+
+    def _log(self, *revisions: str) -> list[str]:
+        # HEAD is missing on a branch that has no commit yet.
+        return self.git("rev-list", "--reverse", "--ignore-missing", *revisions, "--").split()
 
 
 def _around(source: Source, marker: Marker, store: Git) -> Destination | None:

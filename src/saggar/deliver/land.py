@@ -24,6 +24,7 @@ from saggar.report import markdown
 from saggar.report.history import History
 from saggar.system import files
 from saggar.system.errors import Failed, Refused
+from saggar.system.text import counted, listed, one_line
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Landed:
     command: str | None = None
     """None where the source has it all."""
     pull_request: str | None = None
+    other_commits: list[dict[str, str]] = field(default_factory=list)
+    """Those that are no keeps, and that a merge would bring in. The command then cherry-picks."""
 
 
 def land(
@@ -137,9 +140,25 @@ def _publish(brancher: Brancher, draft: Draft, forge: Forge | None) -> Landed:
         title = brancher.messages.title(standing) if standing else "Take out dropped changes"
         body = markdown.render(lineage.history)
         address = forge.propose(draft.name, own, title, body, brancher.context.mask)
-    commits = [
-        {"commit": each, "subject": to.git("log", "-1", "--no-show-signature", "--format=%s", each)}
-        for each in draft.commits
-    ]
-    command = to.merge_command(draft.name)
-    return Landed(lineage.place, str(to.git.folder), draft.name, commits, None, command, address)
+    keeps, others = to.unmerged(draft.tip)
+    commits, extra = _described(to, draft.commits), _described(to, others)
+    command: str | None = None
+    if not others:
+        command = to.merge_command(draft.name)
+    elif keeps:
+        command = to.command("cherry-pick", *(each[:12] for each in keeps))
+        names = [f'{each["commit"][:8]} "{one_line(each["subject"], 72)}"' for each in extra]
+        brancher.context.progress.warn(
+            f"The run began on {counted(len(extra), 'commit')} that your branch lacks: "
+            f"{listed(names, 10)}. A merge of {draft.name} would bring that in with the keeps."
+        )
+    folder = str(to.git.folder)
+    return Landed(lineage.place, folder, draft.name, commits, None, command, address, extra)
+
+
+def _described(to: Destination, commits: list[str]) -> list[dict[str, str]]:
+    if not commits:
+        return []
+    flags = ["--stdin", "--no-walk=unsorted", "--no-show-signature", "-z", "--format=%s"]
+    subjects = to.git("log", *flags, stdin="\n".join(commits).encode()).split("\0")[:-1]
+    return [{"commit": c, "subject": s} for c, s in zip(commits, subjects, strict=True)]
