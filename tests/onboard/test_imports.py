@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import sys
 import tomllib
 import venv
@@ -280,9 +281,13 @@ def test_uncommitted_and_ignored_files_count_and_the_win_comes_home(packs, task,
     write(task, evaluating(body) | {"data/n": "10"})
     pack = run(WIN)
     assert pack.scores == [60, 120]
-    (command,) = (line for line in pack.messages.splitlines() if "diff-tree" in line)
-    shell(command)
+    shell("git config --global user.name Ada; git config --global user.email ada@example.com")
+    (command,) = (line for line in pack.messages.splitlines() if "  saggar land" in line)
+    landed = cli(*shlex.split(command)[1:])
+    assert landed.returncode == 0, landed.stderr
+    shell(landed.stdout.splitlines()[-1])
     assert "return 4" in (task / "initial_program.py").read_text()
+    assert "has all the kept changes already" in cli("land", pack.folder).stdout
 
 
 def test_a_shinka_task_keeps_its_private_metrics_from_the_agent(packs, task, run):

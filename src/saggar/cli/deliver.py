@@ -152,9 +152,10 @@ def _show_landed(landed: landing.Landed) -> None:
         output.say(f"Your code has all the kept changes{of} already.")
         return
     if landed.patch:
-        output.say(
-            f"Git does not track the source{of}, so the kept changes are a patch. To apply it:"
-        )
+        why = f"Git does not track the source{of}"
+        if landed.repository:
+            why = f"The run began with work{of} that you have not committed"
+        output.say(f"{why}, so the kept changes are a patch. To apply it:")
     else:
         added = counted(len(landed.commits), "new commit") if landed.commits else "nothing new"
         output.say((f"The branch {landed.branch} in {landed.repository} has {added}.", "bold"))

@@ -96,6 +96,20 @@ class Destination:
         marked = (self.git.ask("cherry", target, tip, self.start) or "") if others else ""
         return [each for each in own if each in lacking and f"- {each}" not in marked], others
 
+    def has_uncommitted_base(self, lineage: Lineage) -> bool:
+        """Whether keeps build on work that is still uncommitted, which git will not merge over."""
+        if not self.prefix:
+            # A whole repository is cloned, without such work.
+            return False
+        status = self.git("status", "--porcelain", "-z", "--no-renames", "-uall")
+        uncommitted = {entry[3:] for entry in status.split("\0")}
+        return any(
+            lineage.store.git.ask("rev-parse", f"{lineage.base}:{path}")
+            != self.git.ask("rev-parse", f"{self.start}:{self.prefix}{path}")
+            for path in lineage.store.paths_changed(lineage.base, lineage.head)
+            if self.prefix + path in uncommitted
+        )
+
     def require_identity(self) -> None:
         # Otherwise git would make one up from the machine's name.
         strict = [] if "EMAIL" in self.git.env else ["-c", "user.useConfigOnly=true"]

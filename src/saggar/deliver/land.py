@@ -105,14 +105,16 @@ def _drafted(
     if not lineage.changes:
         return None
     to = Destination.of(setup, marker, lineage)
-    if to is None:
+    wants_commits = pr or branch or squash
+    if to is None or (not wants_commits and to.has_uncommitted_base(lineage)):
         if pr or branch:
             raise Refused(
                 f"{'--pr' if pr else '--branch'} needs a source that git tracks, and that of "
                 f"{setup.folder} is none. Without it, saggar writes a patch."
             )
         if written := write_patch(setup, lineage):
-            return partial(Landed, lineage.place, patch=str(written[0]), command=written[1])
+            where = str(to.git.folder) if to else None
+            return partial(Landed, lineage.place, where, patch=str(written[0]), command=written[1])
         return partial(Landed, lineage.place) if lineage.standing(lineage.head) else None
     forge = Forge.of(to, setup.context.environ) if pr else None
     messages = Messages(lineage.history.start.objective or "score")
