@@ -48,7 +48,8 @@ def test_init_and_run_keep_a_win_from_a_benchmark_that_was_never_committed(tmp_p
     done = init(code, *PYTHON, "--agent-cmd", "./turn.sh")
     assert "bench.py is not committed" in done.stdout and "Froze the tests" in done.stdout
     assert done.stdout.endswith("any gain can be seen.\nNext: saggar run pack\n")
-    assert "reading 5 of 5" in done.stderr and "warning" not in done.stderr
+    assert "reading 5 of 5" in done.stderr and "Checking:" not in done.stderr
+    assert "warning" not in done.stderr
     written = manifest(code)
     assert (written["edition"], written["repo"]) == (2, {"path": "../code"})
     assert written["judge"]["clean_room"] and written["judge"]["timeout"].endswith("m")
@@ -229,6 +230,12 @@ def test_edit_frees_what_configures_the_tests_only_by_its_name(code):
     assert "even within --edit: conftest.py" in init(code, *PYTHON, *edits, "--no-check").stdout
     free = "src/lib.py src/new.py src/own/conftest.py src/new/tox.ini"
     assert may_edit(code, f"{free} src/conftest.py src/a.pth src/pytest.ini") == free.split()
+
+
+def test_a_packages_metadata_under_edit_is_frozen_without_a_warning(code):
+    repository(code, {"src/lib.egg-info/PKG-INFO": ""})
+    assert "PKG-INFO" not in init(code, *PYTHON, "--edit", "src/**", "--no-check").stderr
+    assert may_edit(code, "src/lib.py src/lib.egg-info/PKG-INFO") == ["src/lib.py"]
 
 
 def test_edit_of_single_files_needs_no_exceptions(code):

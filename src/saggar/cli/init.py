@@ -145,7 +145,8 @@ def _finish(draft: Draft, folder: Path, written: list[Path], no_check: bool, as_
     trial = None
     if not no_check:
         with showing_progress() as progress:
-            trial = try_pack(folder, progress)
+            # In a pipe, the view prints each phase itself.
+            trial = try_pack(folder, progress, announce=not progress.is_piped)
         _show(trial, written[0], as_json)
     failed = bool(trial and trial.findings.failure)
     checking = f"{_command('check', folder)} --runs {READINGS}"

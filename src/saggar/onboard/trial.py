@@ -35,11 +35,11 @@ class Trial:
     """In the score's unit. None where the readings did not vary."""
 
 
-def try_pack(folder: Path, progress: Progress) -> Trial:
-    """A failure leaves the pack as it was written."""
+def try_pack(folder: Path, progress: Progress, *, announce: bool) -> Trial:
+    """A failure leaves the pack as it was written. `announce` makes a note of each phase."""
     pack = load_pack(folder)
     try:
-        findings = check(pack, None, _Aloud(progress), READINGS)
+        findings = check(pack, None, _Aloud(progress, announce), READINGS)
     except Refused as refusal:
         findings = Findings([], failure=Mask(os.environ).text(str(refusal)))
     findings.warnings = [each for each in findings.warnings if each != NOISY]
@@ -63,10 +63,11 @@ class _Aloud(Progress):
     """A first check can take minutes, so each phase leaves a line, on a terminal or not."""
 
     view: Progress
+    announce: bool
 
     def phase(self, name: str) -> None:
         self.view.phase(name)
-        if name != "measure":
+        if self.announce and name != "measure":
             self.view.note(f"Checking: {name}")
 
     def note(self, message: str) -> None:
