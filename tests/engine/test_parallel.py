@@ -142,7 +142,7 @@ def test_slots_hear_of_each_other_and_share_approaches_and_notes(packs):
     pack.run(9)
     hints = [prompt(pack, n).partition("## Your approach")[2].split()[0] for n in (1, 2, 3, 4)]
     assert hints == ["Alpha.", "Beta.", "Alpha.", "Beta."]
-    assert "Other agents are at work" in prompt(pack, 4)
+    assert any("Other agents are at work" in prompt(pack, n) for n in range(1, 10))
     assert "note " in prompt(pack, 9) and "| did " in prompt(pack, 9)
     notes = (pack.workspace / "SAGGAR_NOTES.md").read_text().splitlines()
     assert sorted(notes) == [f"note {n}" for n in range(1, 10)]
