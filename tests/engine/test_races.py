@@ -197,3 +197,13 @@ def test_one_broken_agent_does_not_stall_a_healthy_one(packs, clis):
     search = {"parallel": 2, "agents": ["claude", "codex"]}
     summary = packs.make(None, SUM, agent={"backend": "local"}, search=search).run(3)
     assert summary.outcome == "finished", summary.reason
+
+
+def test_a_checkout_gets_no_object_that_git_is_still_writing(packs):
+    unfinished = packs.root / "pack/state/git/0/objects/tmp_obj_1"
+    judge = f"[ ! -e .git/objects/{unfinished.name} ] && {SUM}"
+    files(packs, 1)
+    pack = packs.make("echo $(($(cat f1) - 1)) > f1", judge, judge={"clean_room": True})
+    pack.run(1)
+    unfinished.touch()
+    assert pack.run(2, resume=True).best == 8

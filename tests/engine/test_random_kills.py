@@ -95,7 +95,8 @@ def test_nothing_is_lost_with_four_in_flight(packs, kills):
         turn,
         judge,
         judge={"metric": "wins", "direction": "higher", "clean_room": True},
-        search={"parallel": 4, "strategy": "best-first"},
+        # Killed tries count towards `tries`, and a side line lacks the wins that are not on it.
+        search={"parallel": 4, "strategy": "best-first", "tries": 10_000},
     )
     chance, settled = random.Random(kills), []
     kill_after(pack, [], 1, 0)

@@ -155,7 +155,12 @@ class DotGit:
 def link_objects(source: Path, target: Path) -> None:
     """From one git folder to a new one. Packing them would fail in a partial clone."""
     shutil.copytree(
-        source / "objects", target / "objects", copy_function=files.link_or_copy, dirs_exist_ok=True
+        source / "objects",
+        target / "objects",
+        # Git may be writing an object for another slot, under a name that is about to vanish.
+        ignore=shutil.ignore_patterns("tmp_*"),
+        copy_function=files.link_or_copy,
+        dirs_exist_ok=True,
     )
 
 
