@@ -6,7 +6,7 @@ from pathlib import Path
 import forked_cli
 import pytest
 from hypothesis import HealthCheck, settings
-from support import Packs
+from support import Packs, cli_script, local_row, on_path
 
 settings.register_profile(
     "seeded",
@@ -42,3 +42,13 @@ def hermetic(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def packs(tmp_path):
     return Packs(tmp_path.resolve())
+
+
+@pytest.fixture
+def clis(packs, monkeypatch):
+    def install(**turns):
+        for name, turn in turns.items():
+            local_row(name, "9.0.0")
+            on_path(monkeypatch, packs.root, **{name: cli_script("9.0.0", [], turn)})
+
+    return install

@@ -259,3 +259,11 @@ def local_row(adapter, version, days_old=0):
     row = {"binary": adapter, "version": version, "receipt_sha256": "a" * 64}
     row["recorded_at"] = times.format_time(times.now() - timedelta(days=days_old))
     write(places.default_folder(), {"last_green.json": json.dumps({"adapters": {adapter: row}})})
+
+
+NUMBER = "n=$(sed -n 's/^This is iteration \\([0-9]*\\).*/\\1/p' $CRUCIBLE_PROMPT_FILE)"
+SUM = 'echo "{\\"valid\\": true, \\"score\\": $(($(cat f* | paste -sd+)))}"'
+
+
+def result(**fields):
+    return f"echo '{json.dumps({'type': 'result', 'result': 'ok', 'total_cost_usd': 1} | fields)}'"

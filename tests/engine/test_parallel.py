@@ -5,24 +5,21 @@ import time
 import pytest
 from support import (
     LOWER_VALUE,
+    NUMBER,
     READ_VALUE,
+    SUM,
     alive,
     cli,
-    cli_script,
     git,
-    local_row,
     loop_with,
-    on_path,
     repository,
+    result,
     start_cli,
     task,
     wait_for,
 )
 
 from saggar import Refused
-
-NUMBER = "n=$(sed -n 's/^This is iteration \\([0-9]*\\).*/\\1/p' $CRUCIBLE_PROMPT_FILE)"
-SUM = 'echo "{\\"valid\\": true, \\"score\\": $(($(cat f* | paste -sd+)))}"'
 
 
 def meet(packs, count):
@@ -157,20 +154,6 @@ def test_a_failed_turn_frees_its_number_and_an_escalation_lets_the_others_finish
         9, parallel=2
     )
     assert (summary.outcome, [row["iter"] for row in summary.rows]) == ("escalated", [0, 2])
-
-
-@pytest.fixture
-def clis(packs, monkeypatch):
-    def install(**turns):
-        for name, turn in turns.items():
-            local_row(name, "9.0.0")
-            on_path(monkeypatch, packs.root, **{name: cli_script("9.0.0", [], turn)})
-
-    return install
-
-
-def result(**fields):
-    return f"echo '{json.dumps({'type': 'result', 'result': 'ok', 'total_cost_usd': 1} | fields)}'"
 
 
 def test_money_is_reserved_before_a_turn_starts(packs, clis):

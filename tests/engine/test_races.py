@@ -3,27 +3,10 @@
 import json
 import time
 
-import pytest
-from support import cli, cli_script, local_row, on_path, repository
+from support import NUMBER, SUM, cli, repository, result
 
-NUMBER = "n=$(sed -n 's/^This is iteration \\([0-9]*\\).*/\\1/p' $CRUCIBLE_PROMPT_FILE)"
-SUM = 'echo "{\\"valid\\": true, \\"score\\": $(($(cat f* | paste -sd+)))}"'
 CLASH = f"""if grep -q 10 f1 f2; then {SUM}; else echo '{{"valid": true, "score": 99}}'; fi"""
 DONE = """echo '{"type": "turn.completed", "usage": {}}'"""
-
-
-@pytest.fixture
-def clis(packs, monkeypatch):
-    def install(**turns):
-        for name, turn in turns.items():
-            local_row(name, "9.0.0")
-            on_path(monkeypatch, packs.root, **{name: cli_script("9.0.0", [], turn)})
-
-    return install
-
-
-def result(**fields):
-    return f"echo '{json.dumps({'type': 'result', 'result': 'ok', 'total_cost_usd': 1} | fields)}'"
 
 
 def limited(seconds=9999):
