@@ -158,7 +158,8 @@ def test_a_limit_met_in_a_review_lets_the_other_turns_be_judged(packs, clis):
     pack = packs.make(None, SUM, agent={"backend": "local"}, search=search, judge={"review": {}})
     summary = pack.run(2)
     assert summary.outcome == "budget"
-    assert 2 in [row["iter"] for row in summary.rows], pack.log("abandoned")
+    # Either slot may ask first, so the try is known by its agent and not by its number.
+    assert [(row["agent"], row["score"]) for row in summary.rows[1:]] == [("codex", 27)]
 
 
 def test_racing_wins_from_one_side_line_add_up(packs):
