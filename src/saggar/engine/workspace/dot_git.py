@@ -120,7 +120,8 @@ class DotGit:
         asked = (f"{_REF}^{{commit}}", "HEAD^{commit}", "--symbolic-full-name", "HEAD")
         found = (self._git.ask("rev-parse", *asked) or "").split()
         if found != [branch, commit, head]:
-            self._fetch(commit, f"+{branch}:{_REF}")
+            if found[:2] != [branch, commit]:
+                self._fetch(commit, f"+{branch}:{_REF}")
             if head == "HEAD":
                 self._git("update-ref", "--no-deref", "HEAD", commit)
             elif found[2:] != [_REF]:
@@ -139,7 +140,7 @@ class DotGit:
         config = f"--file={self._store}/settings/config"
         refs = self._store_git.ask("config", config, "extensions.refStorage") or "files"
         git = replace(self._git, env={**self._git.env, "GIT_DEFAULT_REF_FORMAT": refs})
-        git("init", "--template=", f"--object-format={object_format(commit)}")
+        git("init", "--template=", f"--object-format={object_format(commit)}", "-b", BRANCH)
         link_objects(self._store, self._path)
         listing = ("for-each-ref", "--format=create %(refname) %(objectname)", *SHARED_REFS)
         git("update-ref", "--stdin", stdin=self._store_git.raw(*listing))

@@ -4,6 +4,7 @@ It has its own objects, index and configuration, so nothing that an agent does t
 `.git` can lose a commit or make saggar's git run a program.
 """
 
+import functools
 import re
 import shutil
 from collections.abc import Sequence
@@ -32,6 +33,8 @@ class Store:
         self.path = path
         self.git = Git.sealed(path, watch, GIT_DIR=str(path), **NO_PROGRAMS)
         self._trees: dict[str, str] = {}
+        # A clean room asks for those of the same few trees at each reading.
+        self.paths = functools.lru_cache(4)(self._paths)
 
     def create(self, dot_git: Path, head: str) -> None:
         files.remove(self.path)
@@ -85,8 +88,8 @@ class Store:
         is_first = not (self.path / "objects/pack").exists()
         self.git(*(("index-pack", "--stdin") if is_first else ("unpack-objects", "-q")), stdin=pack)
 
-    def paths(self, tree: str) -> list[str]:
-        return self.git("ls-tree", "-r", "-z", "--name-only", tree).split("\0")[:-1]
+    def _paths(self, tree: str) -> tuple[str, ...]:
+        return tuple(self.git("ls-tree", "-r", "-z", "--name-only", tree).split("\0")[:-1])
 
     def fetch(self, folder: Path, head: str, known: str) -> None:
         """Take in the commits that a person has made in a checkout."""
