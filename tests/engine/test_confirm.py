@@ -67,7 +67,7 @@ def test_a_real_win_is_kept_after_the_machine_slows(packs):
     baseline, row = pack.run().rows
     assert (row["decision"], baseline["score"], row["score"]) == ("keep", 1002, 1401)
     assert row["reason"].startswith("better than the best (the best now reads 1502.5; 4 pairs")
-    assert git(pack.workspace, "log", "-1", "--format=%s") == "Iteration 1: score 1502.5 -> 1401"
+    assert git(pack.workspace, "log", "-1", "--format=%s") == "Try 1: score 1502.5 -> 1401"
     pack.assert_at_best()
 
 

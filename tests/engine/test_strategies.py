@@ -39,7 +39,7 @@ def test_best_first_goes_through_a_worse_design_and_the_branch_only_moves_forwar
         "5 0 5",
     ]
     assert git(pack.workspace, "log", "--format=%s").splitlines() == [
-        "Iteration 3: score 10 -> 5",
+        "Try 3: score 10 -> 5",
         "First",
     ]
     assert "design" in git(pack.workspace, "ls-files")

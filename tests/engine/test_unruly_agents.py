@@ -74,7 +74,7 @@ def test_wrecking_git_loses_nothing(packs, damage):
     assert [row["score"] for row in pack.run(4).rows] == [10, 9, 50, 5, None]
     pack.assert_at_best()
     history = git(pack.workspace, "log", "--format=%s").splitlines()
-    assert history == ["Iteration 3: score 9 -> 5", "Iteration 1: score 10 -> 9", "First"]
+    assert history == ["Try 3: score 9 -> 5", "Try 1: score 10 -> 9", "First"]
     assert git(packs.root / "source", "rev-parse", "HEAD") == source_head
 
 

@@ -8,7 +8,7 @@ from support import Messages, cli, cli_script, git, local_row, on_path, reposito
 
 from saggar.onboard.from_a_goal import FromAGoal
 from saggar.onboard.proposal import recipe_in
-from saggar.onboard.recipe import Recipe
+from saggar.onboard.recipe import Recipe, draft_pack
 from saggar.system import guards
 from saggar.system.errors import Refused
 
@@ -160,3 +160,14 @@ def test_what_the_user_gave_stands(tmp_path):
     write(tmp_path, {"saggar_bench/bench.py": ""})
     answer = json.dumps(ANSWER | {"files": ["saggar_bench/bench.py"]}).encode()
     assert not recipe_in(answer, given, tmp_path).written.prepares
+
+
+@pytest.mark.parametrize(
+    ("data", "is_quoted"),
+    [(b"text", True), (b"a\0b", False), (b"\xff", False), (b"x" * 20_001, False)],
+)
+def test_only_what_a_pack_may_publish_is_listed_for_that(tmp_path, data, is_quoted):
+    code = repository(tmp_path / "code", CODE)
+    work = write(tmp_path / "work", turn(files=["b/bench.py", "b/data"]) | {"b/data": data})
+    recipe = recipe_in((work / "PLAN_TASK_RESULT.json").read_bytes(), Recipe("", str(code)), work)
+    assert bool(draft_pack(recipe, tmp_path / "pack", None).tables["judge"]["publish"]) == is_quoted

@@ -1,7 +1,6 @@
 """Turns outside any run: one conversation with a pack's agent, in the pack's workspace."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +31,6 @@ from saggar.system.errors import Failed
 
 # A person is waiting.
 _LONGEST_WAIT = 600.0
-# Advice, by flags that only a run has.
-_FOR_A_RUN = re.compile(r"(, which is past --max-wait|\n.* --(resume|model|agent-version)\b).*")
 
 
 @dataclass(frozen=True)
@@ -57,8 +54,9 @@ class Conversation:
         try:
             turn = self.waits.take(Assignment(self.task, prompt, self.folder, self.evidence, {}))
         except Failed as failure:
-            said = _FOR_A_RUN.sub("", str(failure)).rstrip(". \n")
-            raise Failed(f"{said}\nThe {self.task.name} ends here. Begin it again later.") from None
+            # Its own advice names flags that only a run has.
+            advice = f"The {self.task.name} ends here. Begin it again later."
+            raise Failed(failure.cause, advice) from None
         if turn.outcome != "done":
             raise Failed(
                 f"The agent's turn failed ({turn.outcome}): {context.mask.text(turn.text)}"
@@ -82,7 +80,7 @@ def conversation(
     try:
         admissions.admit_all()
     except NotAdmitted as refusal:
-        raise Failed(f"{_FOR_A_RUN.sub('', str(refusal))}\nOr name another with --agent.") from None
+        raise Failed(refusal.cause, "Or name another with --agent.") from None
     admissions.settle_payers()
     with (
         folder.held(pack),

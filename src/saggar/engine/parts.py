@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from saggar.engine import pack_changes
 from saggar.engine.host.context import Context
@@ -143,7 +143,7 @@ class Parts:
             return choices(profile, [*filter(judge.table.in_focus, cases)]) if is_shared_out else []
 
         profiles, tracked = Profiles(self.folder), partial(best.checkout.tracked, state.commits)
-        known = Known(dropped, smallest_gain, profiles, objective, cache(tracked))
+        known = Known(dropped, smallest_gain, profiles, objective, tracked)
         prompter = Prompter(pack, self.log, self.runs, context, best.notes, known)
         chosen = strategy.named(table.strategy, table.tries)
         return Night(

@@ -23,6 +23,7 @@ from saggar.onboard.draft import Draft
 from saggar.onboard.judges_files import is_test_or_benchmark
 from saggar.onboard.subjects import subjects_among
 from saggar.pack import host_env
+from saggar.pack.load import can_publish
 from saggar.pack.scan.commands import Scan
 from saggar.pack.scripts import is_source
 from saggar.system.errors import Refused
@@ -31,7 +32,6 @@ from saggar.system.patterns import matcher
 from saggar.system.text import listed
 
 _PYTHON_IN_THIS_FOLDER = re.compile(r"python[\d.]*( +-\w+)* +-\w*[mc]\b")
-_MOST_PUBLISHED = 20_000
 AGENTS_FOLDER = "saggar_bench"
 _CARGO = re.compile(r"\bcargo +(\+\S+ +)?(bench|build|nextest|run|test)\b")
 _QUIET_GO_TEST = re.compile(r"(?<![\w.-])go test(?![^\s;&|])(?![^;&|\n]*\s--?(v|json|C)\b)")
@@ -57,10 +57,7 @@ class Written:
         draft.files |= {_in_the_pack(path): data for path, data in self.all_files.items()}
         draft.is_an_agents = True
         workspace |= {"guard_prepare": self.prepares or None, "inject": _injects(self.files)}
-        texts = [
-            data for data in self.files.values() if data.decode(errors="ignore").encode() == data
-        ]
-        is_quotable = len(texts) == len(self.files) and sum(map(len, texts)) <= _MOST_PUBLISHED
+        is_quotable = can_publish(self.files.values())
         judge["publish"] = [*map(_in_the_pack, self.files)] if is_quotable else []
         for table, own in {"holdout": self.holdout_files, "same": self.same_files}.items():
             if hidden := [path for path in own if path not in self.files]:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -15,7 +15,7 @@ from saggar.pack.reader import Reader
 from saggar.system.errors import Refused
 from saggar.system.text import suggestion
 
-MOST_PUBLISHED = 20_000
+_MOST_PUBLISHED = 20_000
 """Bytes. The whole body of a pull request may have 65,536 characters."""
 
 
@@ -208,12 +208,16 @@ def _unpublishable(pack: Pack) -> Iterator[Problem]:
             yield Problem(key, f"{name!r} is no file of [workspace].inject.{hint}")
         elif not all(_is_text(file.data) for file in found):
             yield Problem(key, f"{name!r} is not UTF-8 text, so it cannot be quoted. Remove it.")
-    if (size := sum(len(file.data) for file in pack.published.values())) > MOST_PUBLISHED:
+    if (size := sum(len(file.data) for file in pack.published.values())) > _MOST_PUBLISHED:
         yield Problem(
             ("judge", "publish"),
-            f"has {size:,} bytes, and a pull request has room for {MOST_PUBLISHED:,}. "
+            f"has {size:,} bytes, and a pull request has room for {_MOST_PUBLISHED:,}. "
             "Name fewer files, or commit them to the repository.",
         )
+
+
+def can_publish(texts: Collection[bytes]) -> bool:
+    return all(map(_is_text, texts)) and sum(map(len, texts)) <= _MOST_PUBLISHED
 
 
 def _is_text(data: bytes) -> bool:

@@ -6,6 +6,11 @@ class SaggarError(Exception):
 
     exit_code = 3
 
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}\n{advice}" if advice else cause)
+        self.cause = cause
+        """For a caller that has advice of its own."""
+
 
 class Refused(SaggarError):
     """The input was refused."""

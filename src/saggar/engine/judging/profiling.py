@@ -52,8 +52,7 @@ class Profiling:
         else:
             samples = self._samples(name, ran) if name else []
         profile = self._placed(name or "profile_cmd", samples, decode(ran.left.get(_ROOT, b"")))
-        # py-spy exits 1 at times, when the benchmark ends while it looks.
-        if not profile.stacks or (ran.failure and name != "py-spy"):
+        if not profile.stacks or (ran.failure and not (name and PROFILERS[name].fails_at_times)):
             failure = f"{name or 'profile_cmd'} {ran.failure or 'took no samples'}"
             raise NoProfile(f"{failure}: {last_words}" if ran.failure and last_words else failure)
         # A harness's own work is no part of the score.

@@ -22,10 +22,9 @@ class Ending(NamedTuple):
 class RunEnds(Failed):
     """For an ending that is met deep inside a turn."""
 
-    @property
-    def ending(self) -> Ending:
-        ending: Ending = self.args[0]
-        return ending
+    def __init__(self, ending: Ending, cause: str = "") -> None:
+        super().__init__(cause or ending.reason)
+        self.ending, self.args = ending, (ending,)
 
     def __str__(self) -> str:
         return self.ending.reason

@@ -1,5 +1,6 @@
 """Profiling each best once, while nothing is read."""
 
+import itertools
 import threading
 from dataclasses import dataclass, field
 
@@ -57,9 +58,7 @@ class HotSpots:
         if not (table.profile or table.profile_cmd) or night.context.is_asked_to_stop:
             return False
         archive = night.state.archive
-        labels = [str(each.label) for each in (archive.baseline, *archive.keeps[-3:])]
-        is_broken = len(labels) > 2 and self._failed.issuperset(labels[-3:-1])
+        labels = [str(each.label) for each in (archive.baseline, *archive.keeps)]
+        is_broken = any(map(self._failed.issuperset, itertools.pairwise(labels)))
         is_done = labels[-1] in self._failed or night.best.folder.profile(labels[-1]).exists()
-        if is_broken:
-            self._failed.add(labels[-1])
         return archive.best.reading.valid and not (is_done or is_broken)

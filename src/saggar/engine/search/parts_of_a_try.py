@@ -64,7 +64,7 @@ class Parts:
             if paths & carried:
                 rest = without.of(self.night, [c for c in under if c not in self.near_misses])
                 own = checkout.mixed(own, self._trees(rest.version.commits), paths & carried)
-            message = f"Candidate {self.row.label}\n\n{self.row.change}\n"
+            message = f"Try {self.row.label}\n\n{self.row.change}\n"
             row = replace(self.row, commits=checkout.commit(own, self._parent, message), trees=own)
             if idle or row.alone:
                 emptied = [*(row.emptied or ()), *(each.label for each in idle)]

@@ -59,7 +59,7 @@ def _merged(night: Night, made: Try) -> Candidate | None:
     except replay.Conflict:
         return None
     emptied = [c.label for n, c in enumerate(changes[:-1]) if c.after and steps[n] == steps[n + 1]]
-    message = f"Candidate {own.label}, merged with {archive.best.label}\n"
+    message = f"Try {own.label}, merged with {archive.best.label}\n"
     return replace(
         own,
         commits=checkout.commit(steps[-1], best, message),

@@ -22,8 +22,8 @@ from saggar.system.errors import Failed, Refused
 
 
 class NotAdmitted(Failed):
-    def __init__(self, message: str, pin: str | None) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, advice: str = "", pin: str | None = None) -> None:
+        super().__init__(cause, advice)
         self.pin = pin
         """The --agent-version that would make the run work."""
 
@@ -120,9 +120,7 @@ class Admissions:
         speaker, verdict = self.agents.speaker, "unchecked"
         if speaker and version and (breach := advisories.breach(speaker.name, version)):
             if self.preflight:
-                raise NotAdmitted(
-                    f"[agent].acp_cmd starts {speaker.name} {version}, {breach}.", None
-                )
+                raise NotAdmitted(f"[agent].acp_cmd starts {speaker.name} {version}, {breach}.")
             self.progress.warn(f"{speaker.name} {version} is {breach}.")
         if speaker and self.agents.agent.acp_cmd:
             adapter = acp.speaking_to(
@@ -184,14 +182,12 @@ class Admissions:
 
     def _refusal(self, name: str, cause: str) -> NotAdmitted:
         if name == acp.NAME:
-            return NotAdmitted(cause, None)
+            return NotAdmitted(cause)
         row = last_green.known().get(name)
         if row is None or self._targets[name].contract.install.method == "manual":
-            return NotAdmitted(
-                f"{cause}\nNo release that saggar can install is known to work.", None
-            )
-        known = f"{cause}\nIts last-green version is {row.version}."
+            return NotAdmitted(f"{cause}\nNo release that saggar can install is known to work.")
+        known = f"Its last-green version is {row.version}."
         if name == self.agents.agent.harness:
-            return NotAdmitted(f"{known} Pin that with --agent-version", row.version)
+            return NotAdmitted(cause, f"{known} Pin that with --agent-version", row.version)
         install = f"saggar adapters install {name}@{row.version}"
-        return NotAdmitted(f"{known} Run `{install}`, and put that copy first on PATH.", None)
+        return NotAdmitted(cause, f"{known} Run `{install}`, and put that copy first on PATH.")

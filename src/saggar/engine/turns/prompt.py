@@ -194,7 +194,7 @@ class Prompter:
 
     @cached_property
     def _reach(self) -> list[str]:
-        return list(rules.reach(self.pack, self.known.tracked()))
+        return list(rules.reach(self.pack, self.known.tracked))
 
     def _rules(self) -> str:
         judge, state = self.pack.manifest.judge, self.log.state

@@ -1,6 +1,6 @@
 """What a change must pass, and what it may touch, in a few plain lines for the agent."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
 
 from saggar.engine.record.archive import Archive
@@ -55,14 +55,14 @@ def against_cheats(judge: Judge) -> Iterator[str]:
         yield f"A change is of no use if it {CHEATS}."
 
 
-def reach(pack: Pack, tracked: Collection[str]) -> Iterator[str]:
+def reach(pack: Pack, listing: Callable[[], Collection[str]]) -> Iterator[str]:
     """Many patterns say less than the paths that they come to."""
     injects = pack.injects.items()
     if frozen := sorted({file.within or path for path, file in injects if file.frozen}):
         yield f"These are frozen, and edits are undone: {', '.join(frozen[:20])}."
     patterns = " ".join(pack.manifest.workspace.editable or ())
     if len(patterns) > _PATTERNS_SHOWN:
-        free = set(filter(pack.may_edit, tracked))
+        free = set(filter(pack.may_edit, tracked := listing()))
         may, may_not = _fewest(free, {*tracked} - free), _fewest({*tracked} - free, free)
         if may_not and len(may_not) < len(may):
             yield (

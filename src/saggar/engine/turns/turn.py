@@ -243,8 +243,7 @@ class Turns:
         state = self.log.state
         if cost > (known.cost_usd if (known := state.spending.get(turn)) else 0):
             self.log.append(Spending(turn=turn, harness=harness, cost_usd=cost))
-        running = sum(each.cost_usd for each in list(state.spending.values()))
-        return bool(state.limits.spent(state.spent_usd + running))
+        return bool(state.limits.spent(state.spent_so_far))
 
     def _show_last_line(self, evidence: Evidence, also: process.Tap | None) -> process.Tap:
         """Whole lines only, since half of a secret would get past the mask."""
@@ -289,16 +288,17 @@ class Turns:
             causes = "; ".join([turn.text, *(f for f in failures if f.split()[-1] not in named)])
             pin = "Check [agent].args, or pin" if request.args else "Pin"
             raise Failed(
-                f"{name} {version} rejected its command line: {causes}\n"
-                f"{pin} a release that works, with --agent-version."
+                f"{name} {version} rejected its command line: {causes}",
+                f"{pin} a release that works, with --agent-version.",
             )
         limited = self.log.state.limits.max_cost is not None
         has_spent = turn.outcome == "done" or turn.usage.output_tokens
         if limited and has_spent and turn.usage.cost_usd is None:
             raise Failed(
                 f"The limit on cost cannot be honoured: {name} reported no cost for this model, "
-                "and no price is known for it.\nName another with --model, or start again with "
-                "--fresh and limit the run with --max-time."
+                "and no price is known for it.",
+                "Name another with --model, or start again with --fresh and limit the run with "
+                "--max-time.",
             )
 
     def _rehearse(

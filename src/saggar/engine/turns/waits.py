@@ -78,7 +78,7 @@ class Waits:
             except (Failed, Refused) as failure:
                 if name == own:
                     raise
-                self._leave_out(name, str(failure))
+                self._leave_out(name, failure.cause)
                 continue
             self._heed_overage(name, turn)
             if may_lift:
@@ -103,7 +103,7 @@ class Waits:
             self._note_outage(name, turn)
             self._wait(name, self._outages[name])
         if cause := _DEAD_ENDS.get(turn.outcome):
-            raise Failed(f"{name} {cause}. It says: {turn.text}\nMend that, and then run again.")
+            raise Failed(f"{name} {cause}. It says: {turn.text}", "Mend that, and then run again.")
         self._outages.pop(name, None)
         self._heed_overage(name, turn)
         if turn.outcome == "rate-limit" and turn.resets_at:
@@ -136,13 +136,11 @@ class Waits:
         if cause := _DEAD_ENDS.get(turn.outcome):
             self.turns.log.append(CutShort(label=work.evidence.folder.name))
             advice = "Mend that, and then go on with --resume."
-            raise Failed(f"{name} {cause}. It says: {turn.text}\n{advice}")
+            raise Failed(f"{name} {cause}. It says: {turn.text}", advice)
         if turn.outcome == "crash" and not is_own:
-            raise Failed(f"{name} failed. It says: {turn.text}\n")
+            raise Failed(f"{name} failed. It says: {turn.text}")
 
-    def _leave_out(self, name: str, failure: str) -> None:
-        # The last line is advice, which holds only for the run's own agent.
-        cause = failure.rpartition("\n")[0] or failure
+    def _leave_out(self, name: str, cause: str) -> None:
         self.turns.context.warn_once(f"A fallback is left out: {gist(cause, 400)}")
         self._outages[name] = _Outage(Turn("crash"), math.inf, math.inf, 0)
         self._require_budget()
@@ -197,8 +195,9 @@ class Waits:
         last_try = outage.since + limits.max_wait
         if turn.resets_at and turn.resets_at > min(last_try, now + log.time_left):
             limit = "--max-wait" if turn.resets_at > last_try else "this run's time"
-            reason = f"{cause} until {local_time(turn.resets_at, now)}, which is past {limit}"
-            raise RunEnds(Ending("budget", f"{reason}. Go on then with --resume"))
+            cause += f" until {local_time(turn.resets_at, now)}"
+            reason = f"{cause}, which is past {limit}. Go on then with --resume"
+            raise RunEnds(Ending("budget", reason), cause)
         if not turn.resets_at:
             if now >= last_try:
                 lasted = format_duration(now - outage.since)

@@ -43,7 +43,7 @@ class Attempt:
         """For the agents in other slots."""
         facts = [self.change or self.evidence.last_words, self.brief.hint or self.brief.aim]
         doing = "; ".join(filter(None, facts)) or "it has only begun"
-        return f"Iteration {self.number}, from try {self.brief.parent.label}: {doing}"
+        return f"Try {self.number}, from try {self.brief.parent.label}: {doing}"
 
     def cast(self, task: Task) -> Task:
         """For the agent and the conversations of this try's slot."""

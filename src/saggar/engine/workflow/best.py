@@ -120,7 +120,7 @@ class Best:
         """The branch only moves forward, so this commit also has all that the best lacked."""
         start, archive = self.state.start, self.state.archive
         assert start
-        step = "Wide round" if row.slot else f"Iteration {row.iter}"
+        step = "Wide round" if row.slot else f"Try {row.iter}"
         step = f"{DROP}{row.dropped}" if row.dropped else step
         scores = f"{score_text(row.rival(archive.best).score)} -> {score_text(row.score)}"
         subject = f"{step}: {'not measured' if start.gate else f'{start.objective} {scores}'}"

@@ -114,9 +114,7 @@ class Maker:
         row = replace(row, agent=attempt.evidence.agent or row.agent)
         row = row.masked(self.graph.context.mask)
         onto = (self.graph.state.edit if row.edit else None) or parent
-        commits = checkout.commit(
-            trees, onto, f"Candidate {row.label}\n\n{row.change}\n", row.label
-        )
+        commits = checkout.commit(trees, onto, f"Try {row.label}\n\n{row.change}\n", row.label)
         name = f"wide-{row.slot}" if row.slot else row.label
         diff = self.best.save_diff(parent, trees, f"{name}.diff")
         return begun.having(replace(row, commits=commits, trees=trees, diff=diff))

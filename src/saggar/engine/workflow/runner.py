@@ -8,6 +8,7 @@ from pathlib import Path
 
 from saggar.agents.turn import Turn
 from saggar.engine.host.shell import Command, HostShell
+from saggar.engine.record.candidate import LONGEST_CHANGE
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.turns import answer, prompt
 from saggar.engine.turns.turn import Assignment, Timer, Turns
@@ -89,7 +90,8 @@ class Runner:
         summary, last_line = answer.subject_in(said), said.rpartition("\n")[2]
         if self.turns.table.backend == "command":
             summary = summary or last_line
-        result = outputs.with_emits(job.task, {"change": one_line(summary or last_line, 200)})
+        change = one_line(summary or last_line, LONGEST_CHANGE)
+        result = outputs.with_emits(job.task, {"change": change})
         return replace(result, summary=summary, rationale=answer.reason_in(said))
 
     def _command(self, job: Job, delivery: Delivery) -> TaskResult:

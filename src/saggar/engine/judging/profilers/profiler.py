@@ -25,3 +25,5 @@ class Profiler:
     given: Callable[[], Mapping[str, bytes]] = dict
     """Files that the command finds in $SAGGAR_FOLDER."""
     slowdown: float = 1
+    fails_at_times: bool = False
+    """Its exit code says nothing, so long as it has left samples."""

@@ -21,5 +21,10 @@ def read(text: str) -> Samples:
 
 
 PROFILER = Profiler(
-    lambda command: _SCRIPT.format(command=command, out=OUT), read, [".py"], "py-spy"
+    lambda command: _SCRIPT.format(command=command, out=OUT),
+    read,
+    [".py"],
+    "py-spy",
+    # It exits 1 when the benchmark ends while it looks.
+    fails_at_times=True,
 )
