@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from support import write
 
-from saggar.calls import recipes, shrink
+from saggar.calls import patterns, recipes, shrink
 from saggar.calls.lines import Lines
 from saggar.calls.neighbours import neighbour
 from saggar.calls.vary import Varier
@@ -188,8 +189,8 @@ def call(*arguments):
     return ["call", ["name", "lib:f"], *arguments]
 
 
-def variations(recorded, constants=(), count=1500):
-    varier = Varier(random.Random(1), [recorded], list(constants))
+def variations(recorded, constants=(), count=1500, shapes=()):
+    varier = Varier(random.Random(1), [recorded], list(constants), map(re.compile, shapes))
     return [varier.varied(recorded) for _ in range(count)]
 
 
@@ -208,6 +209,38 @@ def test_a_name_from_the_middle_of_a_changed_pattern_is_tried_misspelt():
     source = b'NAME = r"""\n  os_name\n  |platform_[a-z]+\n"""\n'
     constants = Lines(SimpleNamespace(read=lambda _: source), {"lib.py": [3]}).constants
     assert call("platform_x == 1") in variations(call("os_name == 1"), constants)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "wanted"),
+    [
+        (r"v?(?:(?P<epoch>[0-9]+)!)?\d+(?:\.\d+)*", r"\d!\d"),
+        ("(?x) os_name  # or\n | platform_(release|system)", "platform_system"),
+        (r"(?>[^\n]{2})\s*+[\w-]+?", r"(?s)...."),
+        (r"[\ud7ff-\ue000]?x", ".."),
+    ],
+)
+def test_the_examples_of_a_pattern_match_it_and_go_down_its_branches(pattern, wanted):
+    found = patterns.examples(re.compile(pattern), random.Random(1))
+    assert any(re.search(wanted, each) for each in found) and "".join(found).encode()
+    assert 2 * sum(bool(re.fullmatch(pattern, each)) for each in found) > len(found)
+
+
+def test_the_examples_of_a_pattern_are_short_whatever_it_repeats():
+    found = patterns.examples(re.compile(r"(((a{900}){900}){900}\b)+(?=b)\1"), random.Random(1))
+    assert 0 < max(map(len, found)) < 300
+
+
+def test_only_the_librarys_own_patterns_count_and_the_changed_ones_first():
+    old, new, _ = map(re.compile, ("steady_[0-9]+", "^" + "altered_[a-z]+ing", "another's_[a-z]"))
+    changed = 'B = re.compile("^" + "altered_[a-z]+ing")'
+    found = patterns.in_use(f'A = re.compile("steady_[0-9]+")\n{changed}', changed)
+    assert [each for each in found if "_[" in each.pattern] == [new, old]
+
+
+def test_a_part_of_a_text_that_a_pattern_takes_becomes_another_that_it_takes():
+    made = variations(call("a; os_name == 1"), count=100, shapes=["os_name|sys_[a-z]+|extra"])
+    assert any(re.fullmatch("a; sys_[a-z]+ == 1", each[2]) for each in made)
 
 
 def test_a_variation_keeps_lists_sorted_and_of_one_length():

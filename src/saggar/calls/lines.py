@@ -9,6 +9,7 @@ import sys
 from types import FrameType
 from typing import Any, Iterator
 
+from . import patterns
 from .library import Library, codes_in
 
 _MOST_STEPS = 20_000
@@ -59,6 +60,17 @@ class Lines:
         for node in (n for n in nodes if isinstance(n, ast.Constant) and id(n) not in prose):
             inside = lines.intersection(range(node.lineno + 1, node.end_lineno or 0))
             self.constants += [texts[line - 1].strip() for line in sorted(inside)]
+
+    def patterns(self) -> list[Any]:
+        """The library's regular expressions, of which those in the changed lines come first."""
+        texts = {f: self._library.read(f).decode(errors="replace") for f in self._library.files}
+        changed = (
+            line
+            for file, numbers in self._changed.items()
+            for number, line in enumerate(texts.get(file, "").split("\n"), 1)
+            if number in numbers
+        )
+        return patterns.in_use("\n".join(texts.values()), "\n".join(changed))
 
     @contextlib.contextmanager
     def traced(self, most: float = _MOST_STEPS) -> Iterator[None]:

@@ -7,6 +7,7 @@ import random
 import re
 from typing import Any, Iterable
 
+from .patterns import examples
 from .recipes import Node, Path, as_made, at, children, is_method, kind, replaced, subject
 
 _SPACES = ["\n", "\n", "\n", " ", " ", "\t", "\r", "\r\n", "\n\n", "\f", "\v", "\x1c", "\x85"]
@@ -28,8 +29,16 @@ _LONGEST = 5000
 
 
 class Varier:
-    def __init__(self, chance: random.Random, calls: Iterable[Node], constants: list[Any]) -> None:
+    def __init__(
+        self,
+        chance: random.Random,
+        calls: Iterable[Node],
+        constants: list[Any],
+        patterns: Iterable[Any] = (),
+    ) -> None:
         self._random = chance
+        self._shapes = list(filter(None, (examples(each, chance) for each in patterns)))
+        """For each pattern, some texts that it would take."""
         self._stock: dict[str, list[Node]] = {}
         """What the recorded calls have in each place."""
         self._steps: dict[str, list[Node]] = {}
@@ -96,6 +105,8 @@ class Varier:
             new = pick(stock)
         elif what == "str" and len(stock) > 2 and all(len(each) == 1 for each in stock[:50]):
             new = self._piece(stock)[:1] or value
+        elif what == "str" and self._shapes and self._random.random() < 0.15:
+            new = self._reshaped(value)
         elif what == "str":
             new = self._text(value, stock)[: max(_LONGEST, len(value) + 50)]
         else:
@@ -183,6 +194,16 @@ class Varier:
             lambda: text[:start] + pick((word, text[start:far][:40])) * self._length() + text[end:],
         ]
         return str(chance.choices(edits, [*[3] * 12, 1])[0]())
+
+    def _reshaped(self, text: str) -> str:
+        """Where the text has one example of a pattern, it gets another. Or else it gets any."""
+        chance, head = self._random, text[:500]
+        for shape in chance.sample(self._shapes, len(self._shapes)) * (chance.random() < 0.6):
+            if found := [each for each in shape if len(each) > 2 and each in head]:
+                return text.replace(chance.choice(found), chance.choice(shape), 1)
+        spot = _start_of_word(text, chance.randint(0, len(text)))
+        start, end = chance.choice(((0, len(text)), (spot, len(text)), (spot, spot)))
+        return text[:start] + chance.choice(chance.choice(self._shapes)) + text[end:]
 
     def _respelt(self, word: str) -> str:
         pick, spot = self._random.choice, self._random.randrange(len(word) or 1)
