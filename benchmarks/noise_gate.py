@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from saggar.engine.judging import cases, noise
 from saggar.engine.judging.pairs import Pairs
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Candidate, Case, Reading
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.measured import Case, Reading
 from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Confirm
 

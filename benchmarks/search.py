@@ -8,7 +8,8 @@ from landscapes import LANDSCAPES
 from proposer import Proposer
 
 from saggar import strategy
-from saggar.engine.record.candidate import Candidate, CheckResult, Reading
+from saggar.engine.record.candidate import Candidate, CheckResult
+from saggar.engine.record.measured import Reading
 
 HIGHER = strategy.Objective("higher")
 SEEDS, TRIES = 100, 300

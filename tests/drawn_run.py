@@ -6,8 +6,9 @@ import json
 import random
 
 from saggar.engine.record import events
-from saggar.engine.record.candidate import Candidate, Case, CheckResult, Reading
+from saggar.engine.record.candidate import Candidate, CheckResult
 from saggar.engine.record.evidence import Evidence, Step
+from saggar.engine.record.measured import Case, Reading
 from saggar.engine.record.state_folder import StateFolder
 from saggar.system import jsonl
 from saggar.system.masking import Mask

@@ -63,6 +63,7 @@ def test_a_playbook_ends_as_budget_too(with_cli):
     assert pack.run(max_cost=0.5).outcome == "budget"
 
 
+@pytest.mark.long
 def test_a_turn_that_times_out_is_charged(with_cli):
     pack = with_cli("claude", response("a"), HANG, agent={"idle_timeout": "1s"})
     assert pack.run().cost_usd == 3

@@ -29,6 +29,7 @@ def in_session():
     return {"task": tasks}
 
 
+@pytest.mark.long
 def test_a_cli_that_prints_its_result_and_never_exits_is_done(with_claude, packs):
     hang = f"sleep 1000 & echo $! $$ > {packs.out}/pids; wait"
     assert with_claude(f"{LOWER_VALUE}; {result()}; {hang}").run().best == 9
@@ -62,6 +63,7 @@ def test_a_conversation_continues_across_a_resume_and_is_charged_once(with_claud
     assert [line.partition("--model ")[2] for line in lines] == ["big", *["big --resume id-1"] * 2]
 
 
+@pytest.mark.long
 def test_a_lost_conversation_begins_again(with_claude, packs):
     turn = f'case "$*" in *--resume*) exit 1;; esac; {LOWER_VALUE}; {result()}'
     pack = with_claude(turn, workflow=in_session())

@@ -79,6 +79,7 @@ def test_a_morning_can_be_pasted_from_any_folder(packs, monkeypatch):
     assert "1 new commit" in pasted(html.unescape(hinted(page, "land")), packs.out)
 
 
+@pytest.mark.long
 def test_a_stopped_playbooks_page_leads_to_its_report(tmp_path):
     pack = shutil.copytree(ROOT / "examples/branch-review", tmp_path / "my review")
 

@@ -46,6 +46,7 @@ def detached(packs):
     cli("stop", pack.folder, "--now")
 
 
+@pytest.mark.long
 def test_status_and_steer_during_a_detached_run(packs, detached):
     seen = status(detached)
     assert [seen[key] for key in ("state", "phase", "best", "gain", "iteration")] == [
@@ -141,12 +142,14 @@ def test_mistakes(packs, arguments):
     assert (cli(*arguments, cwd=folder).returncode, (folder / "STEER.md").exists()) == (2, False)
 
 
+@pytest.mark.long
 def test_a_pipe_is_told_of_what_takes_time(packs):
     pack = packs.make(f"sleep 1.6; {LOWER_VALUE}", READ_VALUE)
     assert "... measure" in cli("check", pack.folder).stderr
     assert "... try 1/1 | propose" in cli("run", pack.folder, "--iterations=1").stderr
 
 
+@pytest.mark.long
 def test_a_pipe_is_not_told_of_each_reading(packs):
     pack = packs.make(measure=f"[ $(cat value) = 10 ] || sleep 1.6; {READ_VALUE}")
     assert cli("run", pack.folder, "--iterations=1", "--no-verify").stderr.count("| measure") == 1

@@ -3,6 +3,7 @@ import tutorial
 from support import git
 
 
+@pytest.mark.long
 def test_each_command_of_the_tutorial_prints_what_the_page_shows(tmp_path):
     folder = tutorial.follow(tutorial.PAGE.read_text(), tmp_path)
     assert git(folder / "primes", "diff", "--name-only", "HEAD~2") == "primes.py"

@@ -82,6 +82,7 @@ def test_an_unfinished_run_stays_so(saving, ask):
     assert (ask("run", pack.folder, "--resume")["best"], savings(pack.workspace)) == (94, "b c")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("where", ["measure", "snapshot", "restore"])
 def test_a_kill_leaves_a_run_that_resumes(packs, saving, ask, where):
     def kill(name):

@@ -104,6 +104,7 @@ def test_later_landings_keep_what_the_user_changed_with_a_squash(packs, source, 
     assert git(source, "show", f"{BRANCH}:text").split() == ["7", "mine"]
 
 
+@pytest.mark.long
 def test_after_a_cherry_pick_the_warning_gives_a_way_on(saving, source, ask):
     pack = saving()
     pack.run(3)
@@ -114,6 +115,7 @@ def test_after_a_cherry_pick_the_warning_gives_a_way_on(saving, source, ask):
     assert pack.run(0, fresh=True).baseline == 95
 
 
+@pytest.mark.long
 def test_what_was_pulled_does_not_land_again(saving, source, ask):
     pack = saving()
     shell(pack.run(2).bring_home[0])
@@ -321,6 +323,7 @@ def test_a_run_of_the_first_release(tmp_path, source, ask, name, keeps):
     assert ask("drop", pack, keeps[-1])["kept"] == len(keeps) - 1
 
 
+@pytest.mark.long
 def test_the_summarys_commands_work_as_printed(packs, source):
     pack = packs.make(name="my pack")
     done = cli("run", pack.folder, "--iterations=2", "--state-dir=elsewhere", cwd=packs.root)

@@ -129,6 +129,7 @@ def test_what_the_baseline_took_in_stays_at_home(packs, source, remote, ask, how
     assert b"PRIVATE" not in held(remote)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("attributes", ["", "text merge=union"])
 def test_changes_that_need_unpushed_work_are_refused(pack, source, remote, github, ask, attributes):
     write(source, {"text": LINES.replace("2", "PRIVATE", 1), ".git/info/attributes": attributes})
@@ -143,6 +144,7 @@ def test_changes_that_need_unpushed_work_are_refused(pack, source, remote, githu
     assert proposed(remote) == ["Lower to 9"]
 
 
+@pytest.mark.long
 def test_a_start_that_git_has_thrown_away(pack, source, remote, ask):
     shell("echo PRIVATE > notes; git add .; git commit -qm PRIVATE", source)
     pack.run()
@@ -153,6 +155,7 @@ def test_a_start_that_git_has_thrown_away(pack, source, remote, ask):
     assert (proposed(remote), b"PRIVATE" in held(remote)) == (["Lower to 9"], False)
 
 
+@pytest.mark.long
 def test_no_tag_or_submodule_goes_along(packs, pack, source, remote, host, ask):
     inner = host("owner/inner")
     shell(f"git submodule -q add {HUB}owner/inner inner; git commit -qm Inner; git push -q", source)
@@ -212,6 +215,7 @@ def test_after_the_request_is_merged(pack, source, remote, github, colleague, as
     assert pack.run(0).baseline == 5
 
 
+@pytest.mark.long
 def test_what_was_squashed_and_merged_at_home_is_still_proposed(pack, source, remote, ask):
     pack.run(2)
     shell(ask("land", pack.folder, "--squash")["commands"][0])
@@ -245,6 +249,7 @@ def test_a_fork_gets_the_branch_and_its_upstream_the_request(
     assert held(remote) == before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("why", ["gh", "variable", "branch"])
 def test_a_request_stays_in_a_fork(pack, source, host, github, monkeypatch, ask, why):
     if why == "branch":
@@ -268,6 +273,7 @@ def test_a_push_remote_that_is_no_fork_gets_nothing(pack, source, host, ask):
     assert BRANCH not in git(other, "branch")
 
 
+@pytest.mark.long
 def test_a_repository_that_has_moved(pack, github, ask):
     github.moved, github.parents = {"owner/repo": "new/name"}, {"new/name": None}
     pack.run()
@@ -276,6 +282,7 @@ def test_a_repository_that_has_moved(pack, github, ask):
     assert [(pull["repository"], pull["head"]) for pull in github.items] == [("new/name", BRANCH)]
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not shutil.which("ssh"), reason="needs ssh")
 @pytest.mark.parametrize("address", ["git@work:", "ssh://git@work/", "far:"])
 def test_an_ssh_alias(packs, pack, source, remote, monkeypatch, ask, address):
@@ -296,6 +303,7 @@ def test_an_ssh_alias(packs, pack, source, remote, monkeypatch, ask, address):
     assert "needs a remote on github.com" in ask("land", pack.folder, "--pr", exits=2)["error"]
 
 
+@pytest.mark.long
 def test_an_unpushed_base_is_named(pack, source, remote, github, ask):
     git(source, "switch", "-qc", "topic")
     pack.run()
@@ -309,6 +317,7 @@ def test_an_unpushed_base_is_named(pack, source, remote, github, ask):
     assert "could not read origin" in ask("land", pack.folder, "--pr", exits=2)["error"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("edited", ["title", "body", "whole body"])
 def test_what_a_person_wrote_is_kept(pack, github, ask, edited):
     pack.run()
@@ -337,6 +346,7 @@ def test_a_secret_that_a_run_kept_is_not_pushed(packs, remote, monkeypatch):
     assert b"dummy-4f9c2e" not in held(remote)
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
 @pytest.mark.parametrize(
     ("turn", "holds"),

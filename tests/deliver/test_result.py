@@ -40,6 +40,7 @@ def searching(packs):
     return make
 
 
+@pytest.mark.long
 def test_a_near_miss_that_was_built_on_is_a_change_of_its_own(packs, searching, ask):
     repository(packs.root / "source", {"auth": "check the password\n"})
     pack = searching(": > auth; echo Skip the check", save("a", 10), save("b", 1))
@@ -59,6 +60,7 @@ def test_a_near_miss_that_was_built_on_is_a_change_of_its_own(packs, searching, 
     assert ever_touched(packs) == {"savings/a", "savings/b"}
 
 
+@pytest.mark.long
 def test_a_keep_that_the_best_lacks_is_undone_and_does_not_land(packs, searching, ask):
     pack = searching(save("a", 10), "true", "true", save("b", 20), tries=2)
     summary = ask("run", pack.folder, "--iterations=4")
@@ -71,6 +73,7 @@ def test_a_keep_that_the_best_lacks_is_undone_and_does_not_land(packs, searching
     assert {row["parent"] for row in pack.run(9, resume=True).rows[-5:]} == {"d1"}
 
 
+@pytest.mark.long
 def test_a_keep_that_was_undone_and_came_back_can_be_dropped(packs, searching, ask, monkeypatch):
     # 2 is a step down from 1. 3 starts from the baseline and undoes 1, and 5 builds on 2.
     turns = save("a", 10), save("x", -15), save("b", 20), "true", save("c", 40)
@@ -87,6 +90,7 @@ def test_a_keep_that_was_undone_and_came_back_can_be_dropped(packs, searching, a
     assert (landed(packs), ever_touched(packs)) == (["Add x", "Add c"], {"savings/x", "savings/c"})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("more", [save("b", 5), "echo Remove it"])
 def test_a_dropped_file_is_in_no_landed_commit(packs, searching, ask, more):
     turns = f"echo Ada > customers.csv; {save('a', 10)}", f"rm customers.csv; {more}", save("c", 1)
@@ -98,6 +102,7 @@ def test_a_dropped_file_is_in_no_landed_commit(packs, searching, ask, more):
     assert ever_touched(packs) == {"savings/c", *(["savings/b"] * ("Add b" in more))}
 
 
+@pytest.mark.long
 def test_a_near_miss_goes_with_the_only_keep_that_builds_on_it(packs, searching, ask):
     pack = searching(save("a", 10), "touch step; echo Step", save("b", 5))
     pack.run(3)
@@ -107,6 +112,7 @@ def test_a_near_miss_goes_with_the_only_keep_that_builds_on_it(packs, searching,
     assert git(packs.root / "source", "diff", "--name-only", "main", BRANCH) == "savings/a"
 
 
+@pytest.mark.long
 def test_a_merge_whose_row_lacks_its_own_commits_still_lands_as_its_own(packs, ask):
     """As the rows of release 0b13ce1 do."""
     log = packs.root / "pack/state/session.jsonl"
@@ -155,6 +161,7 @@ def test_two_nights_are_one_result(packs, searching, ask):
     assert landed(packs) == ["Step", "Add b", "Add c"]
 
 
+@pytest.mark.long
 def test_a_night_that_has_reached_the_users_code_is_left_out(packs, searching, ask):
     pack = searching(save("a", 10), save("b", 5), save("c", 1))
     pack.run()

@@ -52,6 +52,7 @@ def test_each_names_keeps_that_earn_nothing_or_cannot_go_alone(saving, ask):
     assert "Keeps that earn nothing: 5." in cli("verify", pack.folder, "--each").stdout
 
 
+@pytest.mark.long
 def test_builds_gates_and_preparation_apply_and_no_agent_is_needed(packs, ask):
     build = task("build", after=["apply"], command="cp value built.cache; echo {}")
     gate = task("gate", after=["apply"], command=f"[ ! -f {packs.out}/shut ] && echo {{}}")
@@ -87,6 +88,7 @@ def test_a_turn_that_gives_the_score_sees_each_side(packs, ask):
     assert ask("report", pack.folder)["outcome"] == "finished"
 
 
+@pytest.mark.long
 def test_the_holdout_is_reported_and_can_refute(packs, ask):
     flip = f"[ -f {packs.out}/flip ] && echo $((20 - $(cat value))) > value; {READ_VALUE}"
     holdout = {"measure_cmd": "./other.sh", "inject": ["other.sh"]}

@@ -14,8 +14,9 @@ from markdown_it import MarkdownIt
 from support import cli, git, repository, shell
 
 from saggar.deliver.messages import Messages
-from saggar.engine.record.candidate import Candidate, CheckResult, Reading
+from saggar.engine.record.candidate import Candidate, CheckResult
 from saggar.engine.record.events import Verified
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.result import Change, Figures, Result
 from saggar.report import checked, markdown

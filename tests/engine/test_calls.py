@@ -102,6 +102,7 @@ def test_slow_calls_get_a_second_round_and_a_difference_is_remembered(packs, mon
     assert [row["reason"][:27] for row in rows(pack)] == ["it changes behaviour: width"] * 2
 
 
+@pytest.mark.long
 @needs_a_seal
 def test_slots_find_a_cache_that_answers_for_another_input_and_warm_keeps_a_sound_one(packs):
     cache = (

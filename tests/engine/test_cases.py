@@ -8,7 +8,7 @@ from support import cli, shell, write
 
 from saggar.engine.judging import cases
 from saggar.engine.judging.pairs import Pairs
-from saggar.engine.record.candidate import Case, Reading
+from saggar.engine.record.measured import Case, Reading
 
 START = {"a": "100", "b": "100"}
 NOISE = "echo >> {out}/n; e=$(($(wc -l < {out}/n) * 7 % 5))"

@@ -124,6 +124,7 @@ def test_a_discarded_file_does_not_stay_in_the_cache(packs):
     ]
 
 
+@pytest.mark.long
 def test_each_checkout_is_prepared_once_on_the_baseline_and_again_when_altered(packs, monkeypatch):
     monkeypatch.setenv("UNDECLARED", "x")
     prepare = f"echo $UNDECLARED $(cat value) >> {packs.out}/prepared; mkdir env; pwd > env/home"
@@ -140,6 +141,7 @@ def test_each_checkout_is_prepared_once_on_the_baseline_and_again_when_altered(p
     pack.assert_at_best()
 
 
+@pytest.mark.long
 def test_the_workspace_is_prepared_again_only_when_it_must_be(packs):
     def make(command):
         return packs.make(workspace={"prepare_cmd": f"echo >> {packs.out}/n; {command}"})
@@ -169,6 +171,7 @@ def test_a_failed_preparation_is_explained_and_leaves_nothing(packs):
     assert not (pack.workspace / "half").exists()
 
 
+@pytest.mark.long
 def test_copy_brings_ignored_files_from_the_source_to_each_checkout(packs):
     pack = packs.make(
         f"echo 5 > data/n.cache; {LOWER_VALUE}",
@@ -226,6 +229,7 @@ def test_a_graphs_commands_and_the_hook_run_in_the_room_and_its_turns_do_not(pac
     )
 
 
+@pytest.mark.long
 def test_a_wide_round_and_a_persons_edit_are_judged_there_too(packs):
     turn = "sed -n 's/^set=//p' $CRUCIBLE_PROMPT_FILE > value; touch forbidden"
     pack = packs.make(
@@ -250,6 +254,7 @@ def test_a_selftest_must_pass_by_more_than_the_spread(packs):
         assert (done.returncode, "noise alone" in done.stderr) == (code, bool(code))
 
 
+@pytest.mark.long
 def test_a_workspace_that_has_moved_is_prepared_again(packs):
     pack = packs.make(workspace={"prepare_cmd": "[ ! -e env ] && pwd > env"})
     pack.run()
@@ -309,6 +314,7 @@ def test_a_link_in_copied_data_does_not_lead_into_the_users_repository(packs):
     assert git(source, "status", "--porcelain") == ""
 
 
+@pytest.mark.long
 def test_both_rooms_get_the_same_copied_data(packs):
     """The turn stands for a user who makes the data again while the run goes on."""
     source = repository(packs.root / "source", {"value": "10\n", ".gitignore": "data\n"})
@@ -354,6 +360,7 @@ def test_what_prepare_cmd_makes_outlasts_a_gitignore_that_lets_it_in(packs):
     assert lines(packs.out / "prepared").count(str(pack.workspace)) == 1
 
 
+@pytest.mark.long
 def test_a_gain_that_lives_in_the_cache_is_not_verified(packs):
     judge = "mkdir -p build; [ -e poison ] && echo 1 > build/v; v=$(cat build/v || cat value)\n"
     judge += '[ -e poison ] && v=20; echo "{\\"valid\\": true, \\"score\\": $v}"'

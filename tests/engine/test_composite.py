@@ -48,6 +48,7 @@ def test_components_are_kept_and_discarded_together(packs, composite):
     ]
 
 
+@pytest.mark.long
 def test_a_kill_between_the_two_commits(packs, composite, monkeypatch):
     pack = composite(f"{BOTH}; for d in */; do touch $d/new$$; done; touch {packs.out}/armed")
     second = '[ "$1" = fetch -a "${PWD##*/}" = b2 ]'

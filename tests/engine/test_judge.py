@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import PLAIN, READ_VALUE, SAGGAR, alive, cli, peak_memory, read_env
 
 from saggar.engine.judging.reading import parse_reading
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Judge
 from saggar.system.masking import Mask
@@ -58,6 +58,7 @@ def test_a_gigabyte_after_the_reading_needs_little_memory(packs):
     assert megabytes < 100
 
 
+@pytest.mark.long
 def test_a_judge_that_ignores_term_is_stopped_with_its_children(packs):
     pids = packs.out / "pids"
     stubborn = f"trap '' TERM; sleep 1000 & echo $! $$ > {pids}; {GOOD}; wait"

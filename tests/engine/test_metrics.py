@@ -19,7 +19,7 @@ from support import (
 
 from saggar import Refused, disclose
 from saggar.engine.judging.noise import median_reading
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Judge
 from saggar.system import sandbox
@@ -192,6 +192,7 @@ def test_a_measured_command_starts_as_any_other_does(packs, monkeypatch, tables)
     assert len({(packs.out / f"{key}.facts").read_text() for key in judge}) == 1
 
 
+@pytest.mark.long
 def test_a_measured_command_times_out_and_leaves_nothing_running(packs):
     leave = f"sleep 1000 & echo $! >> {packs.out}/pids"
     measure = by_value(v10=leave, v9=f"{leave}; wait")
@@ -265,6 +266,7 @@ def test_hyperfine_is_read(packs):
     assert (row["score"], row["metrics"]["results[0].max"]) == (result["median"], result["max"])
 
 
+@pytest.mark.long
 def test_pytest_benchmark_is_read(packs):
     flags = "--benchmark-json m.json --benchmark-max-time 0.01"
     pack = packs.make(

@@ -20,6 +20,7 @@ def reads(packs, *lucky):
     return f"{count}; case $n in {is_lucky}) echo 0 > value;; esac; {READ_VALUE}"
 
 
+@pytest.mark.long
 def test_a_lucky_baseline_blocks_no_gain_and_a_lucky_candidate_is_not_kept(packs):
     pack = packs.make(packs.turns("touch same", LOWER_VALUE), reads(packs, 1, 7), judge=CONFIRM)
     rows = pack.run(2).rows
@@ -31,6 +32,7 @@ def test_a_lucky_baseline_blocks_no_gain_and_a_lucky_candidate_is_not_kept(packs
     pack.assert_at_best()
 
 
+@pytest.mark.long
 def test_a_deterministic_judge_keeps_what_it_kept_before(packs):
     judge = READ_VALUE.replace("}", ', \\"tiebreak\\": $(cat tie || echo null)}')
     turns = [LOWER_VALUE, "echo 50 > value", "echo 5 > tie", "echo 6 > tie", "echo 4 > tie"]

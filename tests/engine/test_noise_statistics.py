@@ -15,7 +15,8 @@ from saggar.engine.judging import noise, student
 from saggar.engine.judging.pairs import Pairs
 from saggar.engine.judging.sequential import PairedTest
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Candidate, Reading
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.noise_pool import NoisePool
 from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Confirm

@@ -181,6 +181,7 @@ def test_agents_are_dealt_to_the_slots_and_reported_apart(packs, clis):
     assert "claude: kept 1 of 1" in cli("report", pack.folder).stdout
 
 
+@pytest.mark.long
 def test_a_limit_pauses_every_slot_of_that_agent_and_a_stop_keeps_their_edits(packs, clis):
     files(packs, 1)
     event = {

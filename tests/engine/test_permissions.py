@@ -76,6 +76,7 @@ def test_in_a_keep_a_discard_and_a_failed_turn(packs, lock):
     assert len(new) == len(list(pack.workspace.glob("new*"))) == (" new$$" in lock)
 
 
+@pytest.mark.long
 @ALL_LOCKED
 def test_by_the_judge(packs, lock):
     pack = make(packs, packs.turns(LOWER_VALUE, "echo 50 > value", LOWER_VALUE), lock)
@@ -84,6 +85,7 @@ def test_by_the_judge(packs, lock):
     assert not list(pack.workspace.glob("new*"))
 
 
+@pytest.mark.long
 @ALL_LOCKED
 def test_in_a_wide_slot(packs, lock):
     turn = f"sed -n 's/^set=//p' $CRUCIBLE_PROMPT_FILE > value; {lock}"
@@ -93,6 +95,7 @@ def test_in_a_wide_slot(packs, lock):
     assert [path.read_text() for path in pack.workspace.glob("new*/in/file")] == ["text\n"]
 
 
+@pytest.mark.long
 @ALL_LOCKED
 @pytest.mark.parametrize(("flag", "scores"), [("--resume", [10, 9, 8]), ("--fresh", [9, 8, 7])])
 def test_by_a_turn_that_was_killed(packs, lock, flag, scores):

@@ -73,6 +73,7 @@ def test_isolated_tasks_that_finished_are_not_run_or_paid_for_again(packs, playb
     assert not alive(packs.out / "pids")
 
 
+@pytest.mark.long
 @SIGNALS
 def test_spend_is_kept_when_no_task_had_finished(packs, playbook, number):
     lost = result(is_error=True, result="API Error: 529 Overloaded")

@@ -92,6 +92,7 @@ def test_a_pack_that_has_moved_is_prepared_again(packs):
     assert (pack.run().best, prepared(packs)) == (8, ALL)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("deed", "again"),
     [
@@ -120,6 +121,7 @@ def test_nothing_that_a_killed_reading_did_reaches_the_next(packs, deed, again):
     assert (pack.run(resume=True).best, prepared(packs)) == (9, again)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_no_holdout_stays_in_a_room(packs, is_killed):
     kill = f"mkdir {packs.out}/once && kill -9 {SAGGAR_PID}; " * is_killed
@@ -135,6 +137,7 @@ def test_no_holdout_stays_in_a_room(packs, is_killed):
     assert prepared(packs) == ["room-a"] * is_killed
 
 
+@pytest.mark.long
 def test_a_room_keeps_its_submodules_and_what_was_prepared_beside_it(packs):
     inner = repository(packs.root / "inner", {"n": "1"})
     source = repository(packs.root / "source", {"value": "10"})
@@ -156,6 +159,7 @@ def test_a_check_leaves_the_rooms_of_a_run_alone(packs):
     assert prepared(packs) == ["pack", "room-a", "room-a", "room-b", "room-b"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("has_room", [True, False])
 def test_a_prepared_program_is_the_agents_to_rewrite_only_without_a_room(packs, has_room):
     judge = {"clean_room": has_room, "confirm": False, "check_cmd": "env/tool"}

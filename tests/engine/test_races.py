@@ -3,6 +3,7 @@
 import json
 import time
 
+import pytest
 from support import NUMBER, SUM, cli, git, repository, result
 
 CLASH = f"""if grep -q 10 f1 f2; then {SUM}; else echo '{{"valid": true, "score": 99}}'; fi"""
@@ -81,6 +82,7 @@ def test_a_conflicting_win_does_not_wipe_out_an_earlier_independent_keep(packs):
     assert all(f"A win to make again\n\nTry {n} " in prompts for n in (1, 2))
 
 
+@pytest.mark.long
 def test_a_try_carried_over_a_resume_is_merged_with_the_keeps_since(packs, clis):
     files(packs, 2)
     clis(
@@ -139,6 +141,7 @@ def test_a_keep_that_a_race_undid_is_not_counted_as_part_of_the_best(packs):
     assert (pack.workspace / "f1").read_text() == "10\n"
 
 
+@pytest.mark.long
 def test_a_cheap_failed_first_turn_does_not_release_every_slot(packs, clis):
     failed = result(is_error=True, total_cost_usd=0.01)
     clis(

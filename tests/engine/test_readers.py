@@ -6,7 +6,7 @@ import pytest
 
 from saggar.engine.judging import readers
 from saggar.engine.judging.suite import Suite
-from saggar.engine.record.candidate import Case, Reading
+from saggar.engine.record.measured import Case, Reading
 from saggar.onboard import suites
 from saggar.pack.manifest import Judge
 from saggar.system.masking import Mask

@@ -103,6 +103,7 @@ def test_filtered_files_are_plain_for_the_work_and_filtered_in_commits(packs, ju
     assert (git(source, "show", "HEAD:b.bin"), (source / "b.bin").read_text()) == ("zber", "more\n")
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 @pytest.mark.parametrize("scope", ["", "--local"])
 def test_lfs(packs, scope):
@@ -180,6 +181,7 @@ def test_rules_from_above_mean_to_git_what_they_meant_there(lines):
             assert ignored(root / "part", "", patterns.seen_from(lines, ["a", "b"])) == shown
 
 
+@pytest.mark.long
 def test_each_patch_holds_only_what_has_not_been_brought_home(packs):
     source = repository(packs.root / "source", {"part/value": "10\n"}) / "part"
     pack = packs.make(repo={"path": "../source/part"})
@@ -285,6 +287,7 @@ def test_a_repository_that_git_distrusts_is_not_copied(packs, monkeypatch):
     assert not pack.workspace.exists()
 
 
+@pytest.mark.long
 def test_a_large_file_brings_a_warning_and_a_small_diff(packs):
     pack = packs.make(f"head -c 12000000 /dev/urandom > a.ckpt; {LOWER_VALUE}")
     diff = (pack.state / pack.run().rows[1]["diff"]).read_text()

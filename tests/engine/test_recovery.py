@@ -171,6 +171,7 @@ def test_a_full_disk_is_no_verdict_and_the_run_resumes(packs, where):
     assert [(row["iter"], row["decision"]) for row in json.loads(done.stdout)["rows"]] == SETTLED
 
 
+@pytest.mark.long
 def test_a_service_that_a_finished_hook_started_outlasts_a_kill_and_a_resume(packs):
     service = packs.out / "service"
     pack = packs.make(

@@ -97,6 +97,7 @@ def test_invalid_edits_stop_the_resume_and_stay_to_be_mended(packs, committed):
     assert_adopted(pack, commit)
 
 
+@pytest.mark.long
 @COMMITTED
 @pytest.mark.parametrize(("name", "code"), [("KILL", -signal.SIGKILL), ("INT", 130)])
 def test_a_kill_while_they_are_measured_does_not_lose_them(packs, name, code, committed):

@@ -10,7 +10,7 @@ from support import LOWER_VALUE, READ_VALUE, cli, on_path, shell, write
 from saggar.engine.judging import noise
 from saggar.engine.judging.pairs import Pairs
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Confirm
 from saggar.system.meter import Activity

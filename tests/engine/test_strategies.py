@@ -49,6 +49,7 @@ def test_best_first_goes_through_a_worse_design_and_the_branch_only_moves_forwar
     shell(summary.bring_home[0])
 
 
+@pytest.mark.long
 def test_the_newest_among_equals_comes_first_and_then_the_best(packs):
     turns = packs.turns("touch a", "touch b", *["echo x > value"] * 6)
     assert parents(packs.make(turns, search=BEST_FIRST).run(7)) == [0, 1, 2, 2, 1, 0, 0]

@@ -66,6 +66,7 @@ def test_wherever_the_try_is_made(packs, tables, parallel):
     assert_as_it_was(pack)
 
 
+@pytest.mark.long
 def test_what_is_prepared_or_ignored_there_stays_and_a_judges_litter_goes(packs):
     pack = packs.make(
         f"touch lib/sub/a.o; {LOWER_VALUE}",
@@ -76,6 +77,7 @@ def test_what_is_prepared_or_ignored_there_stays_and_a_judges_litter_goes(packs)
     assert (pack.run().best, (pack.workspace / "lib/sub/a.o").exists()) == (7, True)
 
 
+@pytest.mark.long
 def test_a_persons_edit_stays_and_a_lost_workspace_gets_them_back(packs):
     pack = packs.make(measure=MEASURE)
     pack.run()

@@ -79,6 +79,7 @@ def test_tests_that_vanish_are_named(packs, judge, parallel):
     ]
 
 
+@pytest.mark.long
 def test_after_a_resume_the_baseline_is_still_the_standard(packs):
     pack = named(packs, "a b c", "a c", "a b")
     pack.run(1)

@@ -160,6 +160,7 @@ def test_an_edit_is_valid_where_propose_emits_a_file(packs):
     assert summary["best"] == 3, summary["reason"]
 
 
+@pytest.mark.long
 def test_no_agent_rewrites_a_persons_edit(packs):
     tasks = loop_with()
     tasks[1]["depends_on"] = ["refine"]

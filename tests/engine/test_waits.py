@@ -245,6 +245,7 @@ def test_an_unknown_failure_that_outlasts_max_wait_ends_the_run_in_its_words(mak
     assert (summary.outcome, "kiln has cracked" in summary.reason) == ("stalled", True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("refusal", [NO_REFRESH, BAD_KEY], ids=["lock", "401"])
 def test_a_login_that_fails_in_the_night_is_tried_for_ten_minutes(make, refusal):
     clock = FakeClock()

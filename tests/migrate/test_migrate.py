@@ -5,7 +5,7 @@ import pytest
 from support import cli, loop_with, on_path, task, write
 
 from saggar import Failed
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.progress import Progress
 from saggar.migrate.migration import migrate
 from saggar.migrate.needed import smallest_set

@@ -256,6 +256,7 @@ def evaluate(path):
     assert pack.scores == [-6, None, None]
 
 
+@pytest.mark.long
 def test_a_timeout_says_where_the_program_was(packs, task, init):
     endless = PROGRAM.replace("return 2", "while True: pass")
     write(
@@ -373,6 +374,7 @@ def test_a_pi_session_keeps_a_win_and_no_cheat(packs, task, run, form):
     assert git(pack.workspace, "diff", "--name-only", "HEAD^", "HEAD") == "size"
 
 
+@pytest.mark.long
 def test_pis_older_layout_in_another_working_folder(packs, task, run):
     session = {
         "size": "10\n",

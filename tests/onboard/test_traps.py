@@ -304,6 +304,7 @@ def test_inputs_that_a_script_looks_for_are_brought(init, tmp_path, ignored, ben
     assert "samples" in said and workspace(tmp_path)["copy"] == ["samples"]
 
 
+@pytest.mark.long
 @needs("cc")
 def test_a_compiled_benchmark_measures_its_ignored_inputs(init):
     timer = (

@@ -18,6 +18,7 @@ def plan_run(*arguments, cwd=None):
     return report["valid"], [task["status"] for task in report["tasks"].values()]
 
 
+@pytest.mark.long
 def test_max_time_stops_what_runs_and_blocks_the_rest(playbook):
     source = """a = says("a", then = "[ -e OUT/pid ] || { echo $$ > OUT/pid; sleep 1000; }", required = False)
 workflow([a, says("b", required = False)])"""

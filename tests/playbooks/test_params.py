@@ -185,6 +185,7 @@ def test_plan_params_evaluates_nothing_and_the_pack_discloses_without_values(pla
     assert json.loads(cli("plan", "params", book.pack.folder).stdout) == schema
 
 
+@pytest.mark.long
 def test_the_registry_runs_with_values_unless_they_widen_the_reach(playbook, tmp_path):
     source = """params = {"ask": {"type": "bool", "default": False}, "n": {"type": "int", "default": 1}}
 workflow([spy("a")] + ([agent("p", name = "b")] if param("ask") else []))"""

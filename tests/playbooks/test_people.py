@@ -58,6 +58,7 @@ def test_without_a_terminal_the_run_waits_while_the_rest_goes_on(playbook):
     assert ending(child) == ("pass", "not_taken")
 
 
+@pytest.mark.long
 def test_an_answer_to_a_dead_run_holds_for_its_resume(playbook):
     book = playbook(GATE % "", files=REVIEW)
     child = start("run", book.pack.folder)
@@ -68,6 +69,7 @@ def test_an_answer_to_a_dead_run_holds_for_its_resume(playbook):
     assert book.run(resume=True).tasks["hold"]["status"] == "pass"
 
 
+@pytest.mark.long
 def test_a_terminal_is_asked_until_it_gives_a_label(playbook, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()

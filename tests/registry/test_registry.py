@@ -33,6 +33,7 @@ def run():
     return cli("registry", "run", "n", "--iterations=1", "--json")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("repo", ["../source", "."])
 def test_it_runs_the_approved_bytes_whatever_became_of_the_folder(packs, repo):
     pack = packs.make(repo={"path": repo}, files={"value": "10\n"})
@@ -120,6 +121,7 @@ def test_damage_is_noticed(packs, edit, expected):
         registry.approved_pack("n")
 
 
+@pytest.mark.long
 def test_links_and_what_set_up_made_survive_from_run_to_run(packs):
     pack = packs.make(
         measure=f"test -e ../made -a -e ../current/file && {READ_VALUE}",

@@ -8,7 +8,8 @@ from drawn_run import DrawnRun
 from support import LOWER_VALUE, cli, cli_script, local_row, on_path, start_cli, wait_for
 
 from saggar.engine.record import events
-from saggar.engine.record.candidate import Candidate, Reading
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.measured import Reading
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 HOSTILE = """'"></title></pre></svg></script><img src=x onerror=ran=1><script>ran=1</script>"""
@@ -36,6 +37,7 @@ def written(tmp_path):
     return (tmp_path / "r.html").as_uri()
 
 
+@pytest.mark.long
 def test_the_page_follows_a_run_and_the_next_one(packs, serve, tab):
     gate = f"echo > {packs.out}/began; until [ -e {packs.out}/go ]; do sleep 0.05; done"
     pack = packs.make(f"echo Thinking; {gate}; {LOWER_VALUE}")
@@ -163,6 +165,7 @@ def test_the_first_screen_says_what_holds_and_what_to_do(tmp_path, serve, tab):
             tab.until("!document.querySelector('.row[open]')")
 
 
+@pytest.mark.long
 def test_a_reload_keeps_the_order_and_the_best_is_marked(tmp_path, serve, tab):
     run = DrawnRun(tmp_path / "state", wide=2)
     rows = "[...rows.children].map(r => r.dataset.label + ' ' + r.querySelector('em').textContent)"

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from support import LOWER_VALUE, READ_VALUE, SAGGAR, cli, cli_script, local_row, on_path, task
 
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Candidate, Case, Reading
+from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.log import read_state
+from saggar.engine.record.measured import Case, Reading
 from saggar.report import chart, family, glance, wording
 
 HOSTILE = "</pre><script>alert(1)</script><img src=x>"
@@ -63,6 +64,7 @@ def test_a_playbooks_page(packs):
     assert (HOSTILE in page.text, "script" in page.tags) == (True, False)
 
 
+@pytest.mark.long
 def test_during_a_run_and_after_the_manifest_is_gone(packs):
     pack = packs.make(f"{LOWER_VALUE}; {' '.join(SAGGAR)} report .. > {packs.out}/during")
     assert cli("report", pack.folder).returncode == 2

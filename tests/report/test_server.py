@@ -163,6 +163,7 @@ def test_slots_a_wait_and_a_try_in_flight(run, tmp_path, serve):
     assert ("The run was killed" in after["pieces"], after["rows"]) == (True, "")
 
 
+@pytest.mark.long
 def test_it_outlives_a_resume_a_new_run_and_a_damaged_log(packs, serve):
     pack = packs.make(packs.turns(LOWER_VALUE, "exit 1", *[LOWER_VALUE] * 3))
     pack.run(1)

@@ -78,6 +78,7 @@ def test_a_missing_program_raises():
         process.run(["no-such-program"], cwd=Path("/"), env={}, timeout=1)
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")
 def test_a_dead_orphan_is_reaped_while_other_commands_run():
     program = """

@@ -9,7 +9,7 @@ import click
 from saggar.cli import options, output
 from saggar.cli.progress import showing_progress
 from saggar.engine.check import check as check_pack
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.onboard import profiler
 from saggar.pack import disclosure, manifest
 from saggar.pack.model import Pack

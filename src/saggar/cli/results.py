@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from saggar.cli import output
-from saggar.engine.record.candidate import Reading
 from saggar.engine.record.case_table import case_lines
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.result import Result
 from saggar.report import wording
 from saggar.report.next_steps import Step

@@ -15,9 +15,10 @@ from saggar.engine.judging.judge import Judge
 from saggar.engine.judging.noise import median_reading
 from saggar.engine.judging.profiling import NoProfile
 from saggar.engine.judging.proofs import Proofs
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
 from saggar.engine.record.log import read_state
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.profile import Profile
 from saggar.engine.record.profile_text import spot_lines
 from saggar.engine.record.progress import Progress

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from saggar.engine.check import room_for, throwaway_workspace
 from saggar.engine.judging.judge import Judge
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Reading
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.progress import Progress
 from saggar.migrate import needed, rewrite
 from saggar.pack import editions, host_env

@@ -4,7 +4,7 @@ import bisect
 import statistics
 from collections.abc import Callable, Sequence
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.system.errors import Failed
 
 _REFERENCE_READINGS = 6

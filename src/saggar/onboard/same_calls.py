@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 
 from saggar.engine.judging.calls import recording, scores
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.onboard.draft import Draft
 from saggar.pack.model import Pack
 from saggar.pack.scripts import is_source

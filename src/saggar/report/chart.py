@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.system.jsondata import Json
 
 LEFT, RIGHT, TOP, BOTTOM = 2, 97, 3, 93

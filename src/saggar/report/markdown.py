@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from saggar.engine.record.candidate import LONGEST_CHANGE, OWN_UNITS
+from saggar.engine.record.candidate import LONGEST_CHANGE
 from saggar.engine.record.case_table import case_lines
+from saggar.engine.record.measured import OWN_UNITS
 from saggar.engine.record.result import Change, Result
 from saggar.report import checked, wording
 from saggar.report.history import History

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from saggar.engine.judging.calls import scores
 from saggar.engine.judging.timing import CPU
-from saggar.engine.record.candidate import Candidate, Reading
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.result import Change, Figures, Result
 from saggar.pack.manifest import GEOMEAN
 from saggar.report import wording

@@ -1,6 +1,7 @@
 """A run's figures in words, the same on a terminal and on a page."""
 
-from saggar.engine.record.candidate import Candidate, Reading
+from saggar.engine.record.candidate import Candidate
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.result import Change, Figures, Result
 from saggar.engine.record.runs import Runs
 from saggar.engine.record.state import RunState

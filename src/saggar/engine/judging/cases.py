@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from saggar.engine.judging import student
 from saggar.engine.judging.pairs import Pairs
-from saggar.engine.record.candidate import Case, Reading
+from saggar.engine.record.measured import Case, Reading
 from saggar.engine.record.objective import are_equal
 from saggar.system.jsondata import Json
 

@@ -9,7 +9,7 @@ from saggar.engine.judging.contest import Contest, Suite
 from saggar.engine.judging.noise import median_reading
 from saggar.engine.judging.pairs import Invalid
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective, are_equal
 from saggar.engine.record.result import Figures
 from saggar.system.jsondata import Json

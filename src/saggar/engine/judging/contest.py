@@ -10,8 +10,9 @@ from saggar.engine.host.context import Context
 from saggar.engine.judging.errand import Errand, Outcome
 from saggar.engine.judging.pairs import Pairs
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Candidate, CheckResult, Commits, Label, Reading, Tallies
+from saggar.engine.record.candidate import Candidate, CheckResult, Commits, Label
 from saggar.engine.record.drops import Dropped
+from saggar.engine.record.measured import Reading, Tallies
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.state import RunState
 from saggar.engine.record.state_folder import StateFolder

@@ -12,8 +12,8 @@ from saggar.engine.host.shell import Command
 from saggar.engine.judging import tallies
 from saggar.engine.judging.judge import Judge
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Tallies
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Tallies
 from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.clean_room import NoRoom, Room
 from saggar.pack.injects import InjectedFile

@@ -5,8 +5,9 @@ from typing import Self
 
 from saggar.engine.judging.judge import Judge
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.workspace.clean_room import Room
 
 

@@ -14,8 +14,9 @@ from saggar.engine.judging.scanner import Scanner
 from saggar.engine.judging.suite import Suite
 from saggar.engine.judging.timing import COUNTED, INSTRUCTIONS
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Case, Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import CHECK_STEP, Evidence
+from saggar.engine.record.measured import Case, Reading
 from saggar.engine.record.objective import Objective
 from saggar.engine.workspace.checkout import Checkout
 from saggar.engine.workspace.clean_room import NoRoom, Room

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from saggar.engine.judging.documents import is_path
 from saggar.engine.judging.quantities import Quantity, convert, parse_quantity
 from saggar.engine.judging.scanner import BROKEN, MOST_METRICS, Scanner
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.pack.manifest import Judge
 from saggar.system.masking import Mask
 from saggar.system.meter import Usage

@@ -6,8 +6,8 @@ from saggar.engine.host.context import Context
 from saggar.engine.host.shell import HostShell
 from saggar.engine.judging.judge import Judge
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Reading
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Decision, Objective
 from saggar.engine.workspace.checkout import Checkout
 from saggar.pack import manifest

@@ -11,7 +11,7 @@ from saggar.engine.judging.metrics import median_metrics
 from saggar.engine.judging.pairs import Pairs
 from saggar.engine.judging.sequential import Finding, PairedTest
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.noise_pool import WILD, NoisePool
 from saggar.engine.record.objective import SOLVED, TOO_SMALL, Decision, Objective, are_equal
 from saggar.pack.manifest import Confirm

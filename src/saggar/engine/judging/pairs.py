@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 
 Read = Callable[[bool], Reading]
 """`read(True)` measures our side, and `read(False)` theirs."""

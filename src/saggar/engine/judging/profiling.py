@@ -12,7 +12,8 @@ from saggar.engine.judging.profilers import PROFILERS, folded
 from saggar.engine.judging.profilers.profiler import OUT, Samples
 from saggar.engine.judging.sources import Sources
 from saggar.engine.judging.timing import WALL
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.profile import Profile, Stack
 from saggar.engine.workspace.checkout import Checkout
 from saggar.pack.model import Pack

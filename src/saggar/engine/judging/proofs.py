@@ -17,8 +17,9 @@ from saggar.engine.judging.holdout import Holdout
 from saggar.engine.judging.judge import Judge
 from saggar.engine.judging.profiling import Profiling
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.profile import Profile
 from saggar.engine.record.state_folder import StateFolder

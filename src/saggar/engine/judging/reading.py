@@ -3,7 +3,7 @@
 import json
 import re
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.system.jsondata import Json, is_number, parse_object
 
 EXAMPLE = '{"valid": true, "score": 12.5}'

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from saggar.engine.judging import readers
 from saggar.engine.judging.quantities import Quantity, convert, is_time
 from saggar.engine.judging.readers.reader import CaseFailed, Printed
-from saggar.engine.record.candidate import Case, Reading
+from saggar.engine.record.measured import Case, Reading
 from saggar.pack.manifest import GEOMEAN, Judge
 from saggar.system.jsondata import is_number
 from saggar.system.masking import Mask

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from saggar.engine.host.shell import Command, HostShell, Ran, to_all
 from saggar.engine.judging.zero import Ending
-from saggar.engine.record.candidate import Tallies, Tally
+from saggar.engine.record.measured import Tallies, Tally
 from saggar.system import files
 from saggar.system.text import printable
 

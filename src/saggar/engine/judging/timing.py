@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 
 WALL, CPU, INSTRUCTIONS = "wall_seconds", "cpu_seconds", "instructions"
 COUNTED = "instr"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from saggar.engine.judging.quantities import is_time
 from saggar.engine.judging.scanner import Scanner
-from saggar.engine.record.candidate import Reading
 from saggar.engine.record.evidence import read_steps
+from saggar.engine.record.measured import Reading
 from saggar.pack.manifest import Judge
 from saggar.system.text import decode, without_escapes
 

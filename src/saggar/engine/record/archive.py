@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from saggar.engine.record.candidate import Candidate, Label, Reading, Trees
+from saggar.engine.record.candidate import Candidate, Label, Trees
 from saggar.engine.record.case_table import plain_changes
 from saggar.engine.record.drift import carried
 from saggar.engine.record.line import Line
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.noise_pool import NoisePool
 from saggar.system.jsondata import Json
 

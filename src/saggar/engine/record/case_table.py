@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.system.jsondata import Json
 
 

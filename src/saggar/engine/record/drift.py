@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 
 
 def carried(reading: Reading, here: Reading, there: Reading) -> Reading:

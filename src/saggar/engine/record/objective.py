@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.pack.manifest import Judge, Limit, fraction
 
 SOLVED = "solved"

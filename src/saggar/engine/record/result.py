@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from saggar.engine.record.candidate import Candidate, Commits, Label, Reading
+from saggar.engine.record.candidate import Candidate, Commits, Label
 from saggar.engine.record.case_table import plain_changes
 from saggar.engine.record.events import Verified
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.system.jsondata import Json
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from saggar.engine.record.candidate import Candidate, Commits, Label, Reading
+from saggar.engine.record.candidate import Candidate, Commits, Label
 from saggar.engine.record.commits import Branch
 from saggar.engine.record.drift import carried
 from saggar.engine.record.events import Started, Verified
 from saggar.engine.record.hints import Hints
 from saggar.engine.record.line import Line
 from saggar.engine.record.log import read_state
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.result import Change, Figures, Result
 from saggar.engine.record.state import RunState

@@ -6,8 +6,9 @@ from typing import Any
 from saggar.engine.host.context import Context
 from saggar.engine.judging.errand import Errand, Outcome
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.remote.parcel import OF_THE_MACHINE, packed, unpack
 from saggar.engine.remote.ray_executor import ATTEMPTS, Lease, Lost, RayExecutor
 from saggar.engine.remote.rooms import Outfit, Report

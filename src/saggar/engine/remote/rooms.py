@@ -13,8 +13,9 @@ from saggar.engine.judging import errand as errands
 from saggar.engine.judging.errand import Errand, Outcome
 from saggar.engine.judging.judge import Judge
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.progress import Progress
 from saggar.engine.remote.parcel import OF_THE_MACHINE, packed, require_confinement, unpack
 from saggar.engine.workflow.station import Sitting

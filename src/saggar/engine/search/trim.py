@@ -10,7 +10,8 @@ from saggar.engine.judging.checks.better import better
 from saggar.engine.judging.comparison import Gain
 from saggar.engine.judging.contest import Contest
 from saggar.engine.judging.pairs import Invalid, Pairs
-from saggar.engine.record.candidate import Candidate, Commits, Reading
+from saggar.engine.record.candidate import Candidate, Commits
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import are_equal
 from saggar.engine.search.night import Night
 from saggar.engine.search.parts_of_a_try import Part, Parts

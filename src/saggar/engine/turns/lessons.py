@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from saggar.engine.record import profile_text
-from saggar.engine.record.candidate import Candidate, Reading
+from saggar.engine.record.candidate import Candidate
 from saggar.engine.record.case_table import case_lines
 from saggar.engine.record.drops import Dropped
 from saggar.engine.record.evidence import CHECK_STEP, read_steps
 from saggar.engine.record.log import RunLog
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.engine.record.profiles import Profiles
 from saggar.engine.record.result import Change

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePosixPath
 
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.engine.record.objective import Objective
 from saggar.pack.manifest import Judge
 from saggar.pack.model import Pack

@@ -7,7 +7,8 @@ from saggar.engine.judging import errand as errands
 from saggar.engine.judging.contest import Suite
 from saggar.engine.judging.errand import Errand, Outcome
 from saggar.engine.judging.holdout import Holdout
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
+from saggar.engine.record.measured import Reading
 from saggar.engine.workflow.attempt import Attempt
 from saggar.engine.workflow.result import Results, stand_in
 from saggar.engine.workflow.stage import Stage, Version

@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from saggar.engine.judging.contest import Contest, Terms, Why
 from saggar.engine.judging.holdout import Holdout
-from saggar.engine.record.candidate import Candidate, CheckResult, Commits, Reading
+from saggar.engine.record.candidate import Candidate, CheckResult, Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 from saggar.engine.turns.review import Reviewer
 from saggar.engine.workflow.attempt import Attempt
 from saggar.engine.workflow.best import Best

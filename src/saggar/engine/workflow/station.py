@@ -4,8 +4,9 @@ from typing import NamedTuple, Protocol
 
 from saggar.engine.judging.errand import Errand, Outcome
 from saggar.engine.record.archive import Archive
-from saggar.engine.record.candidate import Commits, Reading
+from saggar.engine.record.candidate import Commits
 from saggar.engine.record.evidence import Evidence
+from saggar.engine.record.measured import Reading
 
 
 class Sitting(NamedTuple):

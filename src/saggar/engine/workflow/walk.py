@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from saggar.engine.judging.reading import reading_from
-from saggar.engine.record.candidate import NO_CHANGE, Reading, Trees
+from saggar.engine.record.candidate import NO_CHANGE, Trees
+from saggar.engine.record.measured import Reading
 from saggar.engine.workflow import outputs
 from saggar.engine.workflow.attempt import Attempt
 from saggar.engine.workflow.result import Results, TaskResult, first_required_failure, stand_in

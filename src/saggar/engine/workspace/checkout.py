@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Concatenate, ParamSpec, TypeVar
 
 from saggar.engine.host.context import Context
-from saggar.engine.record.candidate import Commits, Label, Tallies, Trees
+from saggar.engine.record.candidate import Commits, Label, Trees
 from saggar.engine.record.commits import FOUND_EDITS
+from saggar.engine.record.measured import Tallies
 from saggar.engine.workspace import diffs, leaks
 from saggar.engine.workspace.dot_git import BRANCH, PREPARED
 from saggar.engine.workspace.frozen import Frozen, require_no_folder_at

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from saggar.engine.judging import quantities
-from saggar.engine.record.candidate import Reading
+from saggar.engine.record.measured import Reading
 from saggar.pack.manifest import Judge
 
 Kind = Literal["speed", "memory"]

@@ -3,7 +3,8 @@
 from saggar.engine.judging import cases as each_case
 from saggar.engine.judging import noise
 from saggar.engine.judging.contest import Contest, Side
-from saggar.engine.record.candidate import CheckResult, Reading
+from saggar.engine.record.candidate import CheckResult
+from saggar.engine.record.measured import Reading
 from saggar.system.text import listed
 
 _NAMED = 5

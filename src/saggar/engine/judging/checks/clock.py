@@ -2,7 +2,8 @@
 
 from saggar.engine.judging import cases, timing
 from saggar.engine.judging.contest import Contest
-from saggar.engine.record.candidate import Case, CheckResult, Reading
+from saggar.engine.record.candidate import CheckResult
+from saggar.engine.record.measured import Case, Reading
 
 
 def clock(contest: Contest) -> CheckResult:

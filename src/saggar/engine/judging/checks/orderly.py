@@ -1,7 +1,8 @@
 """A reading may print no more readings than the baseline's, and leave no process at work."""
 
 from saggar.engine.judging.contest import Contest
-from saggar.engine.record.candidate import CheckResult, Reading
+from saggar.engine.record.candidate import CheckResult
+from saggar.engine.record.measured import Reading
 from saggar.system.text import listed
 
 _SECOND_LOOKS = 2

@@ -9,8 +9,9 @@ from operator import and_, or_
 from saggar.engine.judging.contest import Contest, Side
 from saggar.engine.judging.errand import Errand
 from saggar.engine.judging.tallies import GO_PACKAGES, in_words
-from saggar.engine.record.candidate import CheckResult, Tallies, Tally
+from saggar.engine.record.candidate import CheckResult
 from saggar.engine.record.evidence import CHECK_STEP
+from saggar.engine.record.measured import Tallies, Tally
 from saggar.system.text import counted, listed, one_line
 
 _RUNS, _RUNS_IF_UNSTEADY = 3, 6

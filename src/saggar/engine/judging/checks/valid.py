@@ -2,7 +2,8 @@
 
 from saggar.engine.judging import zero
 from saggar.engine.judging.contest import Contest
-from saggar.engine.record.candidate import CheckResult, Reading
+from saggar.engine.record.candidate import CheckResult
+from saggar.engine.record.measured import Reading
 
 
 def valid(contest: Contest) -> CheckResult:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from saggar.engine.judging.quantities import Quantity, convert
-from saggar.engine.record.candidate import Case
+from saggar.engine.record.measured import Case
 
 __all__ = ["Case", "CaseFailed", "Printed", "Reader", "Setup"]
 
