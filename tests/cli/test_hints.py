@@ -5,9 +5,10 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
-from support import LOWER_VALUE, ROOT, SAGGAR_PID, cli, write
+from support import LOWER_VALUE, ROOT, SAGGAR_PID, cli, git, repository, shell, write
 
 from saggar.engine.record.events import Started
 from saggar.engine.record.hints import Hints
@@ -92,14 +93,29 @@ def test_a_stopped_playbooks_page_leads_to_its_report(tmp_path):
         assert state == "running"
     cli("stop", pack, "--now")
     asking = page()
-    assert "Commit these fixes?" in asking
+    assert "Commit these fixes?" in asking and "Commit these fixes?" in cli("report", pack).stdout
     answered = pasted(hinted(asking.replace("=no<", "=yes<"), "answer"), "/")
     assert hinted(answered, "run").endswith("--resume")
     pasted(hinted(asking, "run"), "/")
     top, tasks = page().split('id="tasks"')
+    assert "# Review: pass\n" in cli("report", pack).stdout
     for part in ("<pre># Review: pass\n", ">Warning<", "<code>git pull", "<dd>$0.00<"):
         assert part in top
     assert "recorded nothing" not in tasks.split('id="task-summary"')[1]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("repo", "subject"), [("../source", "Lower it"), (".", "First")])
+def test_a_registry_run_leads_to_the_users_own_code(packs, repo, subject):
+    write(Path.home(), {".gitconfig": "[user]\nname = You\nemail = you@example.com\n"})
+    pack = packs.make(f"{LOWER_VALUE}; echo Lower it", repo={"path": repo}, files={"value": "10\n"})
+    home = repository(pack.folder, {}) if repo == "." else packs.root / "source"
+    added = json.loads(cli("registry", "add", pack.folder, "--name=n", "--json").stdout)
+    cli("registry", "approve", "n", "--exposure", added["exposure"]["digest"])
+    ran = cli("registry", "run", "n", "--iterations=1")
+    assert "earns its place" in pasted(hinted(ran.stdout, "verify"), packs.out)
+    shell(pasted(hinted(ran.stdout, "land"), packs.out).splitlines()[-1], home)
+    assert (git(home, "log", "-1", "--format=%s"), (home / "value").read_text()) == (subject, "9\n")
 
 
 def test_a_refusal_names_the_pack_in_its_command(packs):

@@ -1,6 +1,8 @@
 import pytest
 from support import SAGGAR_PID, cli, shell, write
 
+from saggar.report.history import History
+
 
 def savings(folder):
     return " ".join(sorted(path.name for path in folder.glob("savings/*")))
@@ -20,6 +22,7 @@ def test_a_drop_is_a_row_on_a_branch_that_moves_forward(packs, saving, ask):
     report = ask("report", pack.folder)
     assert (report["outcome"], report["kept"], report["dropped"]) == ("finished", 2, [2])
     assert "Kept 2 of 3 changes" in cli("report", pack.folder).stdout
+    assert [each.is_remade for each in History.read(pack.state).result.changes] == [False, True]
     assert "-5" in cli("show", pack.folder, "d2", "--diff").stdout
     shell(pack.run(3, resume=True).bring_home[0])
     assert savings(packs.root / "source") == "a c"

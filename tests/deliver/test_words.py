@@ -186,6 +186,31 @@ def test_words_that_a_row_cut_short_end_on_a_whole_one():
     assert (first, whole.split()[-1]) == ("Cache the parsed key", "everything...")
 
 
+def test_a_long_sentence_is_whole_in_its_commit():
+    said = "Cached the parsed key, so that " + "everything " * 20 + "is quick."
+    one = change(one_line(said, 200), said)
+    first, whole, _ = messages(one).of(one).split("\n\n")
+    assert (first, whole.split()) == ("Cache the parsed key", said.split())
+
+
+def test_code_in_a_commit_is_readable_and_mentions_nobody():
+    one = change("Use `@lru_cache` for `Vec<u8>`", "So i<n, says @eve or @@bob of a@b.c.")
+    assert messages(one).of(one).split("\n\n")[:2] == [
+        "Use `lru_cache` for `Vec<u8>`",
+        "So i<n, says eve or bob of a@b.c.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("others", "told"),
+    [([], "went from 100 to 68 ms (-32.0%), in 10 pairs"), ([change("b")], "time by -14.3%.")],
+)
+def test_a_commit_gives_no_reading_of_code_that_was_dropped(others, told):
+    one = replace(change("Skip a copy", None, 70, 60), is_remade=True)
+    said = " ".join(messages(one, *others).of(one).split())
+    assert told in said and "70" not in said
+
+
 def test_git_acts_on_nothing_that_an_agent_wrote(tmp_path):
     folder = repository(tmp_path / "repository", {"a": ""})
     words = ["---", "--- a/x", "# x", "diff -u", "Index: a", "From: Eve <e>", "Subject: x", "Re: x"]
@@ -271,10 +296,10 @@ def test_a_pull_request_as_its_maintainer_reads_it(packs, monkeypatch):
     pack = packs.make(
         packs.turns(
             "echo 5 > value; echo 'Changed: cached Version.__str__ in '$PWD/value",
-            "echo 4 > value; echo Cheat",
+            "echo 4 > value; echo Cheat; : a.sh bench.py",
         ),
-        files={"bench.py": BENCH, "data.txt": "private data", "same.sh": "echo same"},
-        workspace={"inject": ["bench.py", "data.txt"], "prepare_cmd": "true > /dev/null"},
+        files={"bench.py": BENCH, "data.txt": "private data", "same.sh": "echo same", "a.sh": ""},
+        workspace={"inject": ["bench.py", "data.txt", "a.sh"], "prepare_cmd": "true > /dev/null"},
         judge={
             "measure_cmd": f"{sys.executable} -S bench.py",
             "check_cmd": "echo '=== 3 passed in 0.1s ==='",

@@ -47,7 +47,7 @@ def test_once_the_machine_has_moved_no_try_is_set_against_a_stored_score(packs):
         judge={"limit": [{"metric": "load", "max": 1000}]},
     )
     done = cli("run", pack.folder, "--iterations=3", "--no-verify")
-    assert "best 1200 (-20.0% beside the baseline)" in done.stdout
+    assert "best is try 2 (-20.0% beside the baseline)" in done.stdout
     status = json.loads(cli("status", pack.folder, "--json").stdout)
     assert (status["baseline"], status["best"], status["gain"]) == (1000, 1200, pytest.approx(0.2))
     [prompt] = (p for p in packs.out.iterdir() if p.name not in ("speed", "read", "turns"))

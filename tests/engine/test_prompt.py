@@ -162,6 +162,9 @@ def test_many_patterns_are_told_as_paths_and_a_score_is_not_told_to_its_last_bit
         ("**CHANGE:** Do less\n\n**WHY:** `a` was slow.\n\nBye.", "Do less", "`a` was slow."),
         ("WHY: old\nCHANGE: old\n- WHY: new", "old", "new"),
         (f"{answer.ASK}I did less", "", ""),
+        ("**Why:** Slow.\n\nVery.\n\n**Change:** Do less\n\nBye.", "Do less", "Slow.\n\nVery."),
+        ("CHANGE: Do\nWHY: Two:\n\n- a\n2. `b`!\n\nBye.", "Do", "Two:\n\na.\n`b`!"),
+        ("Why: first\nthen\nWHY: last\nCHANGE: Do", "Do", "last"),
     ],
 )
 def test_the_subject_and_the_reason_are_read_from_an_answer(said, subject, reason):

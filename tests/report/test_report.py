@@ -1,11 +1,22 @@
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from drawn_run import DrawnRun
 from hypothesis import given
 from hypothesis import strategies as st
-from support import LOWER_VALUE, READ_VALUE, SAGGAR, cli, cli_script, local_row, on_path, task
+from support import (
+    LOWER_VALUE,
+    READ_VALUE,
+    SAGGAR,
+    cli,
+    cli_script,
+    local_row,
+    on_path,
+    task,
+    write,
+)
 
 from saggar.engine.record.archive import Archive
 from saggar.engine.record.candidate import Candidate
@@ -98,9 +109,9 @@ def test_a_wild_discard_goes_off_the_scale():
     [
         ("lower", -0.2, [-0.3, -0.1], "better"),
         ("higher", -0.2, [-0.3, -0.1], "worse"),
-        ("lower", 0.2, None, "worse"),
+        ("lower", 0.2, [0.2, 0.2], "worse"),
         ("lower", -0.2, [-0.9, 1e40], "unclear"),
-        ("lower", 0, None, "unclear"),
+        ("lower", 0.2, None, "unproven"),
     ],
 )
 def test_a_case_is_drawn_by_its_own_direction(direction, change, interval, kind):
@@ -169,3 +180,22 @@ def test_the_tree_holds_each_try_once_and_no_two_nodes_share_a_place(tries):
     assert len({(node.column, node.lane) for node in nodes}) == len(nodes) <= 24
     line = [node for node in nodes if node.leads_to_best]
     assert (line[-1].candidate, {node.lane for node in line}) == (archive.best, {0})
+
+
+@pytest.mark.long
+def test_a_page_says_what_has_become_of_its_result(packs):
+    def page(*where):
+        cli("report", *where, "--html", packs.out / "r.html")
+        return (packs.out / "r.html").read_text()
+
+    write(Path.home(), {".gitconfig": "[user]\nname = You\nemail = you@example.com\n"})
+    pack = packs.make(f"{LOWER_VALUE}; echo 'Changed: lowered the value.'")
+    pack.run()
+    first = page(pack.folder)
+    assert "What will land" in first and "<span>Lower the value <i" in first
+    pack.run()
+    assert "before this run" in page(pack.folder) and "before this run" not in first
+    old = page("--state-dir", pack.state / "archive/run-1")
+    assert "is archived" in old and "What was kept" in old
+    assert cli("land", pack.folder).returncode == 0
+    assert "What has landed" in page(pack.folder)

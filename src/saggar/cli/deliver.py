@@ -19,7 +19,8 @@ from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.search.verifying import Verification
 from saggar.pack.load import load_pack
 from saggar.pack.model import Pack
-from saggar.report.wording import movement, rounded, tally
+from saggar.report.next_steps import to_measure_again
+from saggar.report.wording import headline, movement, rounded, tally
 from saggar.system.text import counted, one_line
 
 _LABEL = re.compile(r"(\d+\.)?[wefd]?\d+|e[0-9a-f]{7}")
@@ -95,7 +96,7 @@ def _show_verdict(verdict: Verification, hints: Hints) -> None:
         output.say(("The run's figure lies above the gain that is measured afresh.", "yellow"))
     for share in verdict.each:
         facts = share.reason or (_gain(share.comparison) if share.comparison else "")
-        output.say(f"{share.change.label:>4}  {one_line(share.change.words, 90)}")
+        output.say(f"{share.change.label:>4}  {one_line(headline(share.change), 90)}")
         output.say("      ", _SHARES[share.verdict], f": {facts}")
         if share.own and share.own.gain:
             output.say(f"      over its parent: {_gain(share.own)}")
@@ -105,6 +106,7 @@ def _show_verdict(verdict: Verification, hints: Hints) -> None:
     output.say((verdict.reason, "bold" if verdict.holds else "red"))
     if verdict.evidence and not verdict.holds:
         output.say(f"The judge's output is in {verdict.evidence}.")
+    results.show_steps(to_measure_again(verdict.result, hints))
 
 
 def _gain(found: Comparison) -> str:
@@ -189,7 +191,8 @@ def _show_landed(landed: landing.Landed) -> None:
         why = f"Git does not track the source{of}"
         if landed.repository:
             why = f"The run began with work{of} that you have not committed"
-        output.say(f"{why}, so the kept changes are a patch. To apply it:")
+        where = "" if landed.command.startswith("git -C") else ", in your own folder"
+        output.say(f"{why}, so the kept changes are a patch. To apply it{where}:")
     else:
         added = counted(len(landed.commits), "new commit") if landed.commits else "nothing new"
         output.say((f"The branch {landed.branch} in {landed.repository} has {added}.", "bold"))

@@ -86,6 +86,11 @@ def task_parts(task: TaskEnded) -> list[output.Part]:
     ]
 
 
+def report_part(report: Reported) -> output.Part:
+    colours = {"good": "green", "warning": "yellow", "danger": "red"}
+    return report.text, colours.get(report.severity or "", "")
+
+
 class View(Progress):
     def __init__(self, elapsed: float = 0, on_sound: Callable[[], None] | None = None) -> None:
         """`on_sound` is called once the run is set up and has its baseline."""
@@ -187,12 +192,9 @@ class View(Progress):
         return Text("\n", no_wrap=True, overflow="ellipsis").join(filter(None, lines))
 
     def _report(self, report: Reported) -> None:
-        colour = {"good": "green", "warning": "yellow", "danger": "red"}.get(
-            report.severity or "", ""
-        )
         if self.live:
             self.live.stop()
-        output.say((report.text, colour), stderr=not self._has_stdout)
+        output.say(report_part(report), stderr=not self._has_stdout)
 
     def _prove_sound(self) -> None:
         on_sound, self._on_sound = self._on_sound, None

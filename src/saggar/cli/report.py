@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from saggar.cli import options, output, results
-from saggar.cli.progress import row_parts, task_parts
+from saggar.cli import options, output, questions, results
+from saggar.cli.progress import report_part, row_parts, task_parts
 from saggar.report import markdown, page, wording
 from saggar.report.history import History, state_beside
 from saggar.report.measure import run_figures
@@ -63,6 +63,8 @@ def report(
         output.block(markdown.render(history))
     elif not html:
         _show(history)
+        for asked in sight.status.questions:
+            questions.show(asked, history.hints, stderr=False)
 
 
 def _serve(folder: Path, port: int, as_json: bool) -> None:
@@ -81,6 +83,8 @@ def _show(history: History) -> None:
         output.say(*row_parts(state, candidate, history.hints))
     for task in sorted(state.once.values(), key=lambda task: task.position):
         output.say(*task_parts(task))
+    for each in state.reports.values():
+        output.say(report_part(each))
     if history.result.changes and not history.start.gate:
         output.say(results.verdict(history.result))
     reason = state.end and state.end.reason

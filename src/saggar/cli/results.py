@@ -31,7 +31,8 @@ def show_changes(result: Result) -> None:
     for each in changes[-_MOST_SHOWN:]:
         effect = wording.effect(each)
         output.say(
-            f"{each.label:>4}  {one_line(each.words, 100)}", (effect and f" ({effect})", "dim")
+            f"{each.label:>4}  {one_line(wording.headline(each), 100)}",
+            (effect and f" ({effect})", "dim"),
         )
     if undone := [str(each.label) for each in result.undone]:
         output.say(f"Kept, and then undone by a better try: {listed(undone, _MOST_SHOWN)}.")

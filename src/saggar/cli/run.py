@@ -81,7 +81,7 @@ _OPTIONS = [
     click.option("--parallel", type=int, metavar="N", help="Keep N tries in flight."),
     click.option("--strategy", metavar="NAME", help="greedy, best-first, or another package's."),
     click.option(
-        "--wide", type=click.IntRange(min=0), metavar="N", help="Proposals to make at once, first."
+        "--wide", type=click.IntRange(min=0), metavar="N", help="Tries to make at once, first."
     ),
     click.option(
         "--ray", metavar="ADDRESS", help="Run those, slots and isolated tasks on a Ray cluster."

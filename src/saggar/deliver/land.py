@@ -25,6 +25,7 @@ from saggar.pack import secrets
 from saggar.pack.model import Pack
 from saggar.report import markdown, wording
 from saggar.report.history import History
+from saggar.report.next_steps import to_measure_again
 from saggar.system import files
 from saggar.system.errors import Failed, Refused
 from saggar.system.masking import Mask
@@ -100,7 +101,9 @@ def _verified(
         history = last_run(pack, history.folder)
     said = wording.verdict(history.result)
     if not (history.result.verdict and history.result.verdict.holds):
-        raise Failed(f"{said} Nothing was landed. {way_out}")
+        steps = to_measure_again(history.result, history.hints)
+        advice = "".join(f"{words}:\n  {command}" for words, (command,) in steps)
+        raise Failed(f"{said} Nothing was landed. {way_out}", advice)
     progress.note(said)
     return history
 

@@ -12,6 +12,7 @@ from saggar.report.local_paths import LocalPaths
 from saggar.report.markdown import subject_of
 from saggar.report.measure import Measure, pairs_of
 from saggar.report.subjects import WIDTH, shortened
+from saggar.report.wording import percent_of
 from saggar.system.jsondata import Json
 from saggar.system.text import counted, inert, one_line
 
@@ -90,7 +91,12 @@ class Messages:
 
     def _figures(self, change: Change) -> str:
         (measure, figures), confirm, parts = self.measure.as_read(change), pairs_of(change), []
-        if figures and change.row:
+        if change.is_remade and [change] == self.result.changes:
+            parts.append(self._went_in_all())
+        elif figures and change.is_remade:
+            moved = f"{self._inert(measure.noun)} by {percent_of(figures)}"
+            parts.append(f"On an earlier version of this code, it changed the benchmark's {moved}.")
+        elif figures and change.row:
             pairs = len(confirm.get("incumbent", ()))
             parts.append(self._went(measure, figures, pairs, confirm.get("cases")))
         if change.kind == "near miss":
@@ -100,15 +106,18 @@ class Messages:
         return " ".join(parts)
 
     def _total(self, changes: list[Change]) -> str:
-        result, verdict = self.result, self.result.verdict
-        if changes == result.changes:
-            pairs = verdict.pairs if verdict and verdict.after else 0
-            went = self._went(self.measure.as_verified(result), result.figures, pairs, result.cases)
+        if changes == self.result.changes:
+            went = self._went_in_all()
         elif figures := _chained(changes):
             went = self._went(self.measure, figures)
         else:
             return "They were not measured together."
         return f"In all, {went[:1].lower()}{went[1:]}"
+
+    def _went_in_all(self) -> str:
+        result, verdict = self.result, self.result.verdict
+        pairs = verdict.pairs if verdict and verdict.after else 0
+        return self._went(self.measure.as_verified(result), result.figures, pairs, result.cases)
 
     def _went(
         self, measure: Measure, figures: Figures, pairs: int = 0, cases: Json | None = None
@@ -138,7 +147,7 @@ def _is_clear(interval: list[float] | None) -> bool:
 
 
 def _chained(changes: list[Change]) -> Figures | None:
-    if not all(each.row for each in changes):
+    if not all(each.row and not each.is_remade for each in changes):
         return None
     whole = None
     for step in filter(None, (each.figures for each in changes)):

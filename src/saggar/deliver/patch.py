@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from saggar.deliver.lineage import Lineage
@@ -23,6 +24,8 @@ def write_patch(setup: Setup, lineage: Lineage) -> tuple[Path, str] | None:
     path = setup.state.landed / f"{setup.folder.name}.patch"
     files.make_private_folder(path.parent)
     store.write_patch(start, lineage.head, path)
+    if setup.component.source_is_a_copy:
+        way = replace(way, source=None)
     return path, f"{way.apply_command} {shlex.quote(str(path))}"
 
 

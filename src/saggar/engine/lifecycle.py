@@ -92,6 +92,7 @@ def begin(parts: Parts, launch: Launch) -> None:
             reproduction=reproduction(pack, _setups(parts)),
             manifest=os.path.relpath(pack.path, parts.folder.path),
             registered=list(pack.registered) if pack.registered else None,
+            sources=pack.own_sources if pack.registered else None,
             needs=sorted(launch.options.capabilities) or None,
         )
     )

@@ -2,6 +2,7 @@
 
 import json
 
+from saggar.engine.record.events import Started
 from saggar.engine.record.log import read_state
 from saggar.engine.record.state_folder import StateFolder
 from saggar.pack.load import reloaded
@@ -22,10 +23,14 @@ def save(pack: Pack, folder: StateFolder) -> None:
 
 def as_begun(pack: Pack, folder: StateFolder) -> Pack:
     """The pack as its last run read it. What is given again must be the same."""
-    if not (pack.plan.params.declared or pack.manifest.variant):
-        return pack
     if not (start := read_state(folder.log).start):
         return pack
+    if pack.plan.params.declared or pack.manifest.variant:
+        pack = _with_its_settings(pack, folder, start)
+    return pack if start.sources is None else pack.as_a_copy(start.sources)
+
+
+def _with_its_settings(pack: Pack, folder: StateFolder, start: Started) -> Pack:
     path, fix = folder.private / _FILE, "Leave it out, or start a new run with --fresh."
     if pack.variant not in (None, start.variant):
         began = f"--variant {start.variant}" if start.variant else "no --variant"

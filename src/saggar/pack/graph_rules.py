@@ -120,7 +120,7 @@ def _engine_tasks(plan: Plan, ancestors: Ancestry) -> Iterator[Problem]:
         if task.op and (not plan.is_loop or task.stage == "epilogue"):
             yield Problem(
                 ("task", index, "kind"),
-                "is engine, which runs only in the iterations of an autoresearch workflow. "
+                "is engine, which runs only in the tries of an autoresearch workflow. "
                 "Use a command, evaluate or agent task.",
             )
         elif task.op not in ("grade", "decide"):

@@ -151,9 +151,7 @@ def _missing_tables(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
             ("search", "agents"), 'names agent CLIs, and [agent] has backend = "command".'
         )
     if manifest.judge and manifest.judge.parallel > 1 and manifest.world.commands:
-        yield Problem(
-            ("judge", "parallel"), "must be 1, since [world] holds one candidate at a time."
-        )
+        yield Problem(("judge", "parallel"), "must be 1, since [world] holds one try at a time.")
     if not plan.is_loop and manifest.world.commands:
         yield Problem(("world",), f"has hooks, which a {plan.type} never runs. Remove them.")
 
@@ -174,7 +172,7 @@ def _rounds_in_the_world(manifest: Manifest, plan: Plan) -> Iterator[Problem]:
     if is_sound and any(task.op == "apply" for _, body in plan.bodies for task in body):
         yield Problem(
             ("world", "apply_cmd"),
-            "acts on a finished candidate, and the workflow would repeat apply for drafts. "
+            "acts on a finished try, and the workflow would repeat apply for drafts. "
             "Put the task that sends a change back before apply.",
         )
 

@@ -490,13 +490,13 @@ class Search(Table):
     agents: list[Text] = []
     """Agent CLIs to share out among the parallel tries, in place of `[agent].harness`."""
     wide: Annotated[int, Field(ge=0, le=64)] = 0
-    """How many proposals to make at once, before the loop."""
+    """How many tries to make at once, before the loop."""
     approaches: list[Text] = []
-    """One for each wide proposal, added to its prompt. Parallel tries get them in turn."""
+    """One for each of those tries, added to its prompt. Parallel tries get them in turn."""
     policy: Annotated[Literal["top-k"], any_case()] = "top-k"
-    """How the proposals are chosen among."""
+    """How those tries are chosen among."""
     policy_k: Annotated[int, Field(ge=1)] = 1
-    """Of this many top proposals, the first may be kept and the rest are shown in prompts."""
+    """Of this many top tries, the first may be kept and the rest are shown in prompts."""
 
     @model_validator(mode="after")
     def _enough_approaches(self) -> Self:

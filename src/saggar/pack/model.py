@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -72,6 +72,22 @@ class Pack:
     @property
     def folder(self) -> Path:
         return self.path.parent
+
+    @property
+    def own_sources(self) -> dict[str, str]:
+        """The folders of the user's that it works on, by their places in the workspace."""
+        own = (each for each in self.components if not each.source_is_a_copy)
+        return {each.place: str(each.source_folder) for each in own if each.source_folder}
+
+    def as_a_copy(self, own_sources: Mapping[str, str]) -> "Pack":
+        """In a folder other than the one from which its paths were written."""
+        components = tuple(
+            replace(each, repo=each.repo.model_copy(update={"path": own_sources[each.place]}))
+            if each.repo and each.place in own_sources
+            else replace(each, source_is_a_copy=True)
+            for each in self.components
+        )
+        return replace(self, components=components)
 
     @property
     def injects(self) -> dict[str, InjectedFile]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from saggar.engine.workspace.source import Source
@@ -101,10 +101,4 @@ def restore(listing: Listing, blob: Callable[[str], bytes], root: Path) -> Pack:
         for path in added:
             files.remove(path)
         pack = load_pack(root / listing.manifest)
-    components = tuple(
-        replace(each, repo=each.repo.model_copy(update={"path": listing.repositories[each.place]}))
-        if each.repo and each.place in listing.repositories
-        else replace(each, source_is_a_copy=True)
-        for each in pack.components
-    )
-    return replace(pack, components=components)
+    return pack.as_a_copy(listing.repositories)

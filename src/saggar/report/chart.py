@@ -106,6 +106,8 @@ def whiskers(reading: Reading, changes: Json, names: Sequence[str]) -> Whiskers 
     for name, (change, first, last) in spans.items():
         is_better = (change < 0) == (reading.cases[name].direction == "lower")
         kind = "unclear" if first <= 0 <= last else "better" if is_better else "worse"
+        # Without an interval, nothing tells a change from noise.
+        kind = kind if changes[name]["interval"] else "unproven"
         marks[name] = Whisker(x(change), x(first), x(last), kind)
     ticks = _ticks(100 * low, 100 * high, 6)
     return Whiskers(marks, [(x(each / 100), f"{each:+g}%" if each else "0") for each in ticks])

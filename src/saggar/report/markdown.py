@@ -46,6 +46,8 @@ def subject_of(change: Change, paths: LocalPaths) -> Subject:
     """A person's own words stay as they are."""
     words = change.words
     if change.row and len(words) == LONGEST_CHANGE:
+        if (change.row.rationale or "").startswith(words.removesuffix("...")):
+            return Subject(subject(paths(words)).short)
         # It was cut wherever the limit fell.
         words = re.sub(r"[,;:.]? \S*\.\.\.$", "...", words)
     words = one_line(paths(words), 2000)
@@ -123,6 +125,8 @@ class _Body:
         (measure, figures), effect = self._measure.as_read(each), ""
         if figures and figures.after.valid and len(self.result.changes) > 1:
             scores = movement(figures.before.score, figures.after.score, measure.unit)
+            if each.is_remade:
+                scores = f"{wording.percent_of(figures)}, on an earlier version of this code"
             effect = f": {self._text(f'{measure.noun} {scores}')}"
         yield f"**{self._text(short) or 'A change without a description'}**{effect}"
         yield self._text(whole)

@@ -30,9 +30,10 @@ def to_deliver(state: RunState, result: Result, hints: Hints) -> Iterator[Step]:
     assert state.start
     if hints.is_archived:
         return
-    if hints.registered or not state.archive.candidates:
-        if state.end and state.end.bring_home:
-            yield Step("To bring the kept commits into your own code", state.end.bring_home)
+    if not state.archive.candidates or (hints.registered and state.start.sources is None):
+        if commands := state.end and state.end.bring_home:
+            where = "" if commands[0].startswith("git -C") else ", run this in your clone"
+            yield Step(f"To bring the kept commits into your own code{where}", commands)
         return
     if not result.changes:
         return
@@ -45,15 +46,21 @@ def to_deliver(state: RunState, result: Result, hints: Hints) -> Iterator[Step]:
     else:
         if not verdict:
             yield Step("To see whether the gain holds up", [hints("verify")])
-        elif not verdict.holds and verdict.interval and len(set(verdict.interval)) > 1:
-            more = hints("verify", "--runs", 2 * verdict.pairs)
-            yield Step("To measure again, with more readings", [more])
+        elif again := [*to_measure_again(result, hints)]:
+            yield from again
         else:
             yield Step("To see what each change does", [hints("verify", "--each")])
         words = f"To read a change, such as {label}, or to take it out"
         yield Step(words, [*show, hints("drop", label)])
     if not verdict or verdict.holds:
         yield Step("To get the kept changes ready to merge into your own code", [hints("land")])
+
+
+def to_measure_again(result: Result, hints: Hints) -> Iterator[Step]:
+    verdict = result.verdict
+    if verdict and not verdict.holds and len(set(verdict.interval or ())) > 1:
+        more = hints("verify", "--runs", 2 * verdict.pairs)
+        yield Step("To measure again, with more readings", [more])
 
 
 def to_answer(asked: Asked, name: str, hints: Hints) -> Step:

@@ -24,7 +24,7 @@ from saggar.report.watch import Sight
 from saggar.system.durations import format_duration
 from saggar.system.errors import Refused
 from saggar.system.jsondata import Json
-from saggar.system.text import counted, ends, one_line, printable
+from saggar.system.text import counted, ends, gist, one_line, printable
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _PAGE_LIMIT = 9_000_000
@@ -188,6 +188,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": counted, "duration": format_duration, "line": one_line}
+    environment.filters["gist"] = gist
     environment.globals |= {
         "words": wording,
         "case_lines": case_lines,

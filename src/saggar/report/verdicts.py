@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from saggar.engine.record import landings
 from saggar.engine.record.candidate import CheckResult
 from saggar.engine.record.result import Result
 from saggar.report.history import History
@@ -37,6 +38,18 @@ def headline(history: History) -> str:
         return "It did not pass verification"
     gain = Measure.of(history).gain(result)
     return f"Verified: {gain}" if gain else "Verified"
+
+
+def fate(history: History) -> str:
+    """Of the result's changes."""
+    result = history.result
+    if history.hints.is_archived:
+        return "was kept"
+    places = (place for place, commit in result.best.items() if commit != result.base[place])
+    landed = [{e.at for e in landings.read(history.folder, p)} >= {result.best[p]} for p in places]
+    if landed and all(landed):
+        return "has landed"
+    return "would land" if result.verdict and not result.verdict.holds else "will land"
 
 
 def interval(result: Result) -> str:

@@ -5,6 +5,7 @@ from saggar.engine.record.measured import Reading
 from saggar.engine.record.result import Change, Figures, Result
 from saggar.engine.record.runs import Runs
 from saggar.engine.record.state import RunState
+from saggar.report.subjects import subject
 from saggar.system.jsondata import Json
 from saggar.system.text import counted
 
@@ -46,6 +47,10 @@ def change(best: float | None, baseline: float | None) -> str:
     return f"{(best - baseline) / abs(baseline):+.1%}"
 
 
+def percent_of(figures: Figures) -> str:
+    return change(figures.after.score, figures.before.score) or "0%"
+
+
 def against_baseline(state: RunState, figures: Figures | None = None) -> str:
     """The stored scores stand side by side only where the pairs agree with them."""
     archive = state.archive
@@ -55,7 +60,8 @@ def against_baseline(state: RunState, figures: Figures | None = None) -> str:
     if baseline is None:
         return said
     if (before.score, after.score) != (baseline, best):
-        return f"{said} ({percent or 'no gain'} beside the baseline)"
+        name = f"best is try {archive.best.label}" if archive.keeps else said
+        return f"{name} ({percent or 'no gain'} beside the baseline)"
     facts = [f"baseline {score(baseline, state.unit, best)}", percent]
     return f"{said} ({', '.join(filter(None, facts))})"
 
@@ -96,6 +102,11 @@ def verdict(result: Result) -> str:
     what, unit = ("its CPU time", "s") if found.by_cpu_time else ("it", result.unit)
     went = movement(result.figures.before.score, result.figures.after.score, unit)
     return f"{found.reason} Measured afresh in {counted(found.pairs, 'pair')}, {what} went {went}."
+
+
+def headline(each: Change) -> str:
+    """As its commit will be headed."""
+    return (each.kind != "edit" and subject(each.words).short) or each.words
 
 
 def effect(each: Change) -> str:

@@ -60,7 +60,10 @@ class Started(
     Event,
     kind="start",
     texts=("goal", "params", "reproduction"),
-    sparse=("gate", "variant", "params", "home", "reproduction", "manifest", "registered", "needs"),
+    sparse=(
+        *("gate", "variant", "params", "home", "reproduction"),
+        *("manifest", "registered", "sources", "needs"),
+    ),
 ):
     saggar: str = ""
     name: str = ""
@@ -92,6 +95,8 @@ class Started(
     """Its path from the state folder."""
     registered: list[str] | None = None
     """Its name in a registry, and the path of that."""
+    sources: dict[str, str] | None = None
+    """For a registry's copy: the user's own repositories, by their places in the workspace."""
     needs: list[str] | None = None
     """The values of --cap, which each later command must be given too."""
 

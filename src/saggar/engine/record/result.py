@@ -36,6 +36,8 @@ class Change:
     """The state folder that has its row."""
     holds: Sequence["Change"] = field(default=(), compare=False)
     """Earlier changes that `after` has and `before` lacks, and that are no part of this one."""
+    is_remade: bool = field(default=False, compare=False)
+    """Its figures were read on top of a change that has since been dropped."""
 
     def __hash__(self) -> int:
         return hash((self.label, *self.after.values()))

@@ -50,6 +50,14 @@ class Run:
         own = (change for row in line.held.values() for change in self.changes_of(row))
         return [*(each for each in self.inherited if each.label not in line.gone), *own]
 
+    def remade(self) -> Iterator[str]:
+        """The changes that came after one that was dropped, and before its drop."""
+        archive = self.state.archive
+        for drop in archive.drops:
+            held = [str(e.label) for e in self.changes(archive.line_of(archive.best_before(drop)))]
+            if (gone := str(self.label(drop.dropped or ""))) in held:
+                yield from held[held.index(gone) + 1 :]
+
     def changes_of(self, row: Candidate) -> list[Change]:
         if row.label not in self._changes:
             self._changes[row.label] = list(self.made_by(row))
@@ -150,6 +158,8 @@ class Runs:
                 base = self.commits_at(run, run.state.archive.best)
                 changes, runs = changes[len(held) :], runs[index + 1 :]
                 break
+        remade = {label for run in runs for label in run.remade()}
+        changes = [replace(e, is_remade=True) if str(e.label) in remade else e for e in changes]
         objective, best = Objective(present.start.direction or ""), self._state.commits
         verdict = self._verdict(base, best, runs)
         estimate = _estimate(runs)

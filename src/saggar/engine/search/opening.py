@@ -105,7 +105,7 @@ def _settle(night: Night, rows: list[Candidate]) -> None:
         if each is winner:
             _bring_into_effect(night, each)
         elif winner and each.decision == "keep":
-            row = _beaten(row, f"proposal {winner.slot} was better")
+            row = _beaten(row, f"try {winner.label} was better")
         night.best.settle(row)
 
 

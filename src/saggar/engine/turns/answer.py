@@ -1,12 +1,16 @@
-"""The two marked lines with which a proposal ends: its subject, and the reason for it."""
+"""The two marked lines with which a turn ends: its subject, and the reason for it."""
 
 import re
 
 _MARK = r"^[ \t>*_`#-]*{}[*_`]*:[*_`]*"
-_SUBJECT = re.compile(_MARK.format("CHANGE") + r"\s*(.*?\w.*?)[*_\s]*$", re.MULTILINE)
+_CHANGE, _WHY = _MARK.format("(?:CHANGE|Change)"), _MARK.format("(?:WHY|Why)")
+_BULLET = r"[ \t]*(?:[-*+\u2022]|\d{1,2}[.)]) +"
+_SUBJECT = re.compile(_CHANGE + r"\s*(.*?\w.*?)[*_\s]*$", re.MULTILINE)
+# Up to the subject. Where that came first, up to the next paragraph that is no list.
 _REASON = re.compile(
-    _MARK.format("WHY") + rf"\s*((?s:.*?))(?=\n[ \t]*\n|{_MARK.format('CHANGE')}|\Z)", re.MULTILINE
+    rf"{_WHY}\s*((?s:.*?)(?={_CHANGE})|(?s:.*?)(?=\n[ \t]*\n(?!{_BULLET})|\Z))", re.MULTILINE
 )
+_ITEM = re.compile(rf"^{_BULLET}(.*?)([.,;:!?]?)[ \t]*$(?!\n +[^-*+\d\s])", re.MULTILINE)
 ASK = """
 End your answer with these two lines, which become the commit that a maintainer reads. Give no
 figures of your own in them, since the judge's are added.
@@ -18,14 +22,16 @@ _ASKED = set(ASK.splitlines()) - {""}
 
 
 def subject_in(answer: str) -> str:
-    return _last(_SUBJECT, answer)
+    return _last(_CHANGE, _SUBJECT, answer)
 
 
 def reason_in(answer: str) -> str:
-    return _last(_REASON, answer).strip()
+    """It is kept on one line, so the items of a list become sentences."""
+    return _ITEM.sub(lambda item: item[1] + (item[2] or "."), _last(_WHY, _REASON, answer)).strip()
 
 
-def _last(pattern: re.Pattern[str], answer: str) -> str:
+def _last(mark: str, pattern: re.Pattern[str], answer: str) -> str:
     """A command may have printed its prompt."""
     own = "\n".join(line for line in answer[-65536:].splitlines() if line not in _ASKED)
-    return "".join(pattern.findall(own)[-1:])
+    marks = [each.start() for each in re.finditer(mark, own, re.MULTILINE)]
+    return next((found[1] for at in marks[:-9:-1] if (found := pattern.match(own, at))), "")

@@ -92,7 +92,9 @@ class Runner:
             summary = summary or last_line
         change = one_line(summary or last_line, LONGEST_CHANGE)
         result = outputs.with_emits(job.task, {"change": change})
-        return replace(result, summary=summary, rationale=answer.reason_in(said))
+        # What a subject has no room for is not lost.
+        reason = f"{summary * (len(summary) > LONGEST_CHANGE)} {answer.reason_in(said)}".strip()
+        return replace(result, summary=summary, rationale=reason)
 
     def _command(self, job: Job, delivery: Delivery) -> TaskResult:
         task, timeout = job.task, job.task.timeout

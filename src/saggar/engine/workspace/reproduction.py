@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -27,7 +28,7 @@ def reproduction(pack: Pack, setups: Sequence[Setup]) -> Json | None:
     files = {
         target: decode(file.data) if target in published else None
         for target, file in pack.injects.items()
-        if target not in tracked
+        if target not in tracked and not _is_the_agents(pack, target)
     }
     for name in scripts.run_in_place(pack, "\n".join(judge.commands)):
         files[os.path.relpath(pack.folder / name, pack.workspace)] = None
@@ -44,6 +45,18 @@ def reproduction(pack: Pack, setups: Sequence[Setup]) -> Json | None:
             if each
         ],
     }
+
+
+def _is_the_agents(pack: Pack, target: str) -> bool:
+    """agent_cmd names it, and nothing else does."""
+    judge, name = pack.manifest.judge, PurePosixPath(target)
+    if not (judge and name.name in (pack.manifest.agent.agent_cmd or "")):
+        return False
+    others = [*judge.commands, *(each.prepare_cmd or "" for each in pack.components)]
+    others += [decode(file.data) for path, file in pack.injects.items() if path != target]
+    # Python imports a module without its suffix.
+    word = re.escape(name.stem if name.suffix == ".py" else name.name)
+    return not any(re.search(rf"(?<![\w-]){word}(?![\w-])", each) for each in others)
 
 
 def _tracked(setup: Setup) -> Iterator[tuple[str, str]]:

@@ -20,6 +20,4 @@ def gain(contest: Contest) -> CheckResult:
             "the gain is not there: both read the same. The run's score may have come from "
             "something that no commit holds, such as a file that git ignores",
         )
-    return CheckResult(
-        "fail", "the gain cannot be told from noise. `verify` with more --runs sees a smaller one"
-    )
+    return CheckResult("fail", "the gain cannot be told from noise")
