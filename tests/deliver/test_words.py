@@ -266,7 +266,8 @@ def test_code_stays_code():
         (("calls", "pass", "812 calls agreed, and none ran a.py:3-7"), True, "812 calls agreed."),
         (("calls", "pass", "812 calls agreed, and none ran a.py:3-7"), False, "ran: a.py:3-7."),
         (("calls", "warn", "no calls were compared"), False, "no calls were compared"),
-        (("first_pass", "pass", "a first pass took 9 ms, and takes 6 ms"), True, "takes 6 ms"),
+        (("first_pass", "pass", "a first pass went from 9 ms to 6 ms"), True, "to 6 ms"),
+        (("limits", "pass", "peak_mb at most 61"), True, "set: peak_mb at most 61."),
         (("first_pass", "skipped", "the gain is too small"), False, "too small"),
         (("same", "pass", "the output agreed"), True, "printed the same"),
         (("holdout", "pass", ""), True, "second benchmark"),
@@ -336,6 +337,7 @@ def test_a_pull_request_as_its_maintainer_reads_it(packs, monkeypatch):
         assert part in page
     for part in (packs.root, "Cheat", "Lower the", "private data", "same.sh", "geomean", "hunter2"):
         assert str(part) not in body
+    assert body.index("First save") < body.index("import os") < body.index("Run this at the top")
     assert set(history.result.verdict.machine) == {"cpu", "cores", "os"}
     assert "import os" not in markdown.render(history, published=())
     vars(history)["result"] = replace(history.result, changes=[change("a", "*" * 1500)] * 99)

@@ -243,6 +243,14 @@ def test_a_part_of_a_text_that_a_pattern_takes_becomes_another_that_it_takes():
     assert any(re.fullmatch("a; sys_[a-z]+ == 1", each[2]) for each in made)
 
 
+@pytest.mark.parametrize(("line", "is_met"), [(2, True), (3, False)])
+def test_a_method_in_the_change_brings_the_texts_that_surprise_it(line, is_met):
+    source = b"def f(s):\n    if s.isdigit(): return int\n    return s.kind\n"
+    methods = Lines(SimpleNamespace(read=lambda _: source), {"lib.py": [line]}).methods
+    varier = Varier(random.Random(1), [call("451.0")], [], (), methods)
+    assert (call("\u2460") in [varier.varied(call("451.0")) for _ in range(500)]) == is_met
+
+
 def test_a_variation_keeps_lists_sorted_and_of_one_length():
     made = variations(call(["list", 1, 2, 3, 4], ["list", 9, 3, 5, 1]))
     assert all(len(a) == len(b) and a[1:] == sorted(a[1:]) for *_, a, b in made)

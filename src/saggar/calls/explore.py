@@ -70,7 +70,8 @@ class Explorer:
         share = _MOST_STOCK // (sum(each.reach == best for each in self._functions.values()) or 1)
         pools = (e.calls[: 2 + share * (e.reach == best)] for e in self._functions.values())
         stock = (node for pool in pools for node, _ in pool)
-        varier = Varier(self._random, stock, self._lines.constants, self._lines.patterns())
+        lines = self._lines
+        varier = Varier(self._random, stock, lines.constants, lines.patterns(), lines.methods)
         repeats = {name: 0 for name, each in self._functions.items() if each.calls}
         while repeats and spent() < 1 and size < _MOST_BYTES:
             name = self._next(repeats)

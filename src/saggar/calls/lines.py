@@ -22,6 +22,8 @@ class Lines:
         self.arcs: set[tuple[str, int, int]] = set()
         """Of the last call, in the changed files: each step from one line to the next."""
         self.constants: list[Any] = []
+        self.methods: set[str] = set()
+        """The names after a dot in the changed lines."""
         self.runnable: set[tuple[str, int]] = set()
         self.targets: set[tuple[str, int]] = set()
         """The changed lines, and those that use a global that has changed."""
@@ -48,6 +50,7 @@ class Lines:
         uses = {n.lineno for n in nodes if getattr(n, "id", getattr(n, "attr", None)) in names}
         self.targets |= {(file, line) for line in lines | uses}
         near = [n for n in nodes if isinstance(n, ast.FunctionDef) and is_touched(n)]
+        self.methods |= {n.attr for n in nodes if isinstance(n, ast.Attribute) and is_touched(n)}
         prose = {id(n.value) for n in nodes if isinstance(n, ast.Expr)}
         for node in [
             *(n for n in nodes if n.lineno in lines),

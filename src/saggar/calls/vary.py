@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 import re
-from typing import Any, Iterable
+from typing import Any, Collection, Iterable
 
 from .patterns import examples
 from .recipes import Node, Path, as_made, at, children, is_method, kind, replaced, subject
@@ -17,6 +17,13 @@ _ODD = [
     *"\xe9\xc9\xdf\u0130\u0131\u017f\u212a\u03a3\u0416\u05d0\u4e2d\uff21\U0001f600",
     *"\u0663\uff11\xb2\xbd",
 ]
+# For the methods of a string, texts on which they do more than their names suggest.
+_SURPRISES = {
+    "isdigit isdecimal isnumeric isalnum": ["\xb2", "1\xb2", "\u2460", "\u0663", "\xbd", "1_0"],
+    "isalpha isalnum isidentifier islower isupper": ["\xe9", "\xaa", "\u4e2d", "\u01c5"],
+    "lower upper casefold title capitalize": ["\xdf", "\u0130", "\u212a", "\u0391\u03a3"],
+    "isspace split strip lstrip rstrip splitlines": ["\x1c", "\x85", "\xa0", "\u2028", "\f"],
+}
 _SIGNS = [*"\"'\\.,;:-_+*/=<>()[]{}#%&|!?@$^~`019aAzZ", "00", "\\n", "e5", "nan", "inf"]
 _INTEGERS = [0, 0, 1, 1, -1, -1, 2, 3, -2, 7, 10, 16, 63, 64, 100, 127, 128, 255, 256, 257, 1000]
 _HUGE = [65535, 65536, 2**31, -(2**31), 2**32, 2**53 + 1, 2**63, 2**64 + 1, 10**20]
@@ -35,10 +42,14 @@ class Varier:
         calls: Iterable[Node],
         constants: list[Any],
         patterns: Iterable[Any] = (),
+        methods: Collection[str] = (),
     ) -> None:
         self._random = chance
         self._shapes = list(filter(None, (examples(each, chance) for each in patterns)))
         """For each pattern, some texts that it would take."""
+        self._surprises = [
+            texts for names, texts in _SURPRISES.items() if set(methods).intersection(names.split())
+        ]
         self._stock: dict[str, list[Node]] = {}
         """What the recorded calls have in each place."""
         self._steps: dict[str, list[Node]] = {}
@@ -173,6 +184,9 @@ class Varier:
         spot = chance.randint(0, len(text))
         token = _TOKEN.match(text, _start_of_word(text, spot))
         start, end = token.span() if token else (spot, spot)
+        if self._surprises and chance.random() < 0.2:
+            start, end = pick(((0, len(text)), (start, end), (end, end)))
+            return text[:start] + pick(pick(self._surprises)) + text[end:]
         if chance.random() < 0.5:
             cuts = [(0, 0), (len(text),) * 2, (spot, spot), (start, start), (start, end)]
             start, end = pick([*cuts, *cuts[1:], (spot, spot + 1)])

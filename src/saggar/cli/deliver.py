@@ -19,8 +19,8 @@ from saggar.engine.record.state_folder import StateFolder
 from saggar.engine.search.verifying import Verification
 from saggar.pack.load import load_pack
 from saggar.pack.model import Pack
-from saggar.report.next_steps import to_measure_again
-from saggar.report.wording import headline, movement, rounded, tally
+from saggar.report.next_steps import to_deliver, to_measure_again
+from saggar.report.wording import headline, movement, rounded, score, tally
 from saggar.system.text import counted, one_line
 
 _LABEL = re.compile(r"(\d+\.)?[wefd]?\d+|e[0-9a-f]{7}")
@@ -86,7 +86,7 @@ def _show_verdict(verdict: Verification, hints: Hints) -> None:
     for title, found in {"Afresh:": verdict.comparison, "Holdout:": verdict.holdout}.items():
         if found and found.gain:
             own = "s" if found.is_by_cpu else unit if found is verdict.comparison else ""
-            output.say(f"{title:13}{movement(*found.means, own)}; {_gain(found)}")
+            output.say(f"{title:13}{movement(*found.means, own)}; {_gain(found, own)}")
     if figures := verdict.comparison.figures:
         results.show_cases(figures.after, verdict.comparison.cases)
     for check in verdict.checks:
@@ -95,11 +95,11 @@ def _show_verdict(verdict: Verification, hints: Hints) -> None:
     if verdict.holds and verdict.was_overstated:
         output.say(("The run's figure lies above the gain that is measured afresh.", "yellow"))
     for share in verdict.each:
-        facts = share.reason or (_gain(share.comparison) if share.comparison else "")
+        facts = share.reason or (_gain(share.comparison, unit) if share.comparison else "")
         output.say(f"{share.change.label:>4}  {one_line(headline(share.change), 90)}")
         output.say("      ", _SHARES[share.verdict], f": {facts}")
         if share.own and share.own.gain:
-            output.say(f"      over its parent: {_gain(share.own)}")
+            output.say(f"      over its parent: {_gain(share.own, unit)}")
     if idle := [str(share.change.label) for share in verdict.each if share.verdict == "nothing"]:
         command = hints("drop", idle[0])
         output.say(f"Keeps that earn nothing: {', '.join(idle)}. Take one out with: {command}")
@@ -109,10 +109,11 @@ def _show_verdict(verdict: Verification, hints: Hints) -> None:
     results.show_steps(to_measure_again(verdict.result, hints))
 
 
-def _gain(found: Comparison) -> str:
+def _gain(found: Comparison, unit: str) -> str:
     gain = found.tiebreak_gain if found.tiebreak_gain and found.tiebreak_gain.mean else found.gain
     assert gain
-    words = f"a gain of {rounded(gain.mean)}{'' if gain == found.gain else ' in the tiebreak'}"
+    unit = "in the tiebreak" if gain != found.gain else "s" if found.is_by_cpu else unit
+    words = f"a gain of {score(gain.mean, unit)}"
     words += " in CPU time" * found.is_by_cpu
     pairs = counted(len(found.best), "pair")
     if gain.low == gain.high:
@@ -150,11 +151,13 @@ def drop(
         output.json({"dropped": row.dropped, **figures, "row": row.as_row()})
         return
     went = movement(before, best, result.unit)
-    output.say((f"Dropped {done.name}.", "bold"), f" The best went {went}.")
+    output.say((f"Dropped {done.name}.", "bold"), f" Read side by side, the best went {went}.")
     if row.emptied:
         output.say(f"Gone too, with nothing left to do: {', '.join(map(str, row.emptied))}.")
     output.say(f"{tally(done.runs)}.")
     results.show_changes(result)
+    run = done.runs.present
+    results.show_steps(to_deliver(run.state, result, run.hints))
 
 
 @click.command(epilog=options.example("saggar land my-pack", "saggar land my-pack --squash --pr"))

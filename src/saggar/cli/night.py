@@ -145,7 +145,7 @@ def _show(found: Status, as_json: bool) -> None:
     output.say("; ".join(facts) + ".")
     results.show_changes(result)
     if bars := glance.chart(archive):
-        output.say(*((bar, STYLES.get(kind, "dim")) for bar, kind in bars))
+        output.say("Scores: ", *((bar, STYLES.get(kind, "dim")) for bar, kind in bars))
     if now and (used := glance.limits_used(state, found.elapsed)):
         output.say(used)
     results.show_steps(found.next_steps(found.history.hints))

@@ -37,6 +37,7 @@ _HEADLINES = {
 _OPTIONS = [
     click.option(
         "--iterations",
+        "--tries",
         type=click.IntRange(min=0),
         metavar="N",
         help=f"How many changes to try in all. {Limits.iterations} by default, unless --until or "

@@ -49,8 +49,8 @@ def show(
 def _overview(account: Account) -> None:
     output.say((f"Try {account.label}", "bold"))
     if candidate := account.candidate:
-        decision = (candidate.decision, STYLES.get(candidate.decision, ""))
-        output.say("  decision  ", decision)
+        decision = "drop" if candidate.dropped else candidate.decision
+        output.say("  decision  ", (decision, STYLES.get(candidate.decision, "")))
         facts = {
             "score": account.score,
             "metrics": metrics(candidate.reading),

@@ -80,7 +80,7 @@ def conversation(
     try:
         admissions.admit_all()
     except NotAdmitted as refusal:
-        raise Failed(refusal.cause, "Or name another with --agent.") from None
+        raise Failed(refusal.cause, "Or name another with --agent, or give --agent-cmd.") from None
     admissions.settle_payers()
     with (
         folder.held(pack),

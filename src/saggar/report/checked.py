@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from saggar.engine.judging.checks.calls import NOT_SEALED
 from saggar.engine.record.candidate import Candidate, CheckResult
 from saggar.engine.record.result import Result
 from saggar.system.text import counted
@@ -13,7 +14,6 @@ _PASSED = {
     "full_check": "The slower tests pass too.",
     "same": "A script that makes up inputs printed the same before and after.",
     "holdout": "The gain was checked on a second benchmark, which the agent never saw.",
-    "limits": "The limits that were set on other metrics are kept.",
 }
 
 
@@ -36,6 +36,9 @@ def lines(result: Result, quote: Quote, tolerance: str | None) -> list[Line]:
         found.append(Line(True, f"Each of the {count:,} cases was compared, and none is {bar}."))
     found += _gain(last, result, quote)
     found += [Line(True, v) for name, v in _PASSED.items() if last.check(name).status == "pass"]
+    if (limits := last.check("limits")).status == "pass":
+        bounds = f": {quote(limits.reason)}" * bool(limits.reason)
+        found.append(Line(True, f"It is within the limits that were set{bounds}."))
     found += _review(rows, len(result.changes))
     if not is_whole:
         doubt = "The result as a whole. The checks above ran when the last change was kept."
@@ -59,7 +62,9 @@ def _behaviour(row: Candidate, quote: Quote) -> Iterator[Line]:
     calls = row.check("calls")
     if calls.status == "pass":
         agreed, *gaps = calls.reason.split(", and ")
-        yield Line(True, f"Calls were replayed on the old code and the new: {quote(agreed)}.")
+        what = "The calls that the tests and the benchmark make, and variations of them,"
+        what = "The calls that the tests and the benchmark make" if NOT_SEALED in gaps else what
+        yield Line(True, f"{what} were replayed on the old code and the new: {quote(agreed)}.")
         for gap in gaps:
             if gap.startswith("none ran "):
                 places = quote(gap.removeprefix("none ran "))

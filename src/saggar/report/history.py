@@ -23,6 +23,8 @@ def state_beside(pack: Path) -> Path:
 
 
 def no_run(folder: Path) -> Refused:
+    if folder.name == STATE_FOLDER and not folder.parent.exists():
+        return Refused(f"There is no run in {folder.parent}, which does not exist. Check the path.")
     return Refused(
         f"There is no run in {folder}. Start one, name its pack, or give its --state-dir."
     )

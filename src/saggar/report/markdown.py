@@ -196,6 +196,7 @@ class _Body:
             yield f"It was measured on {self._text(facts)}."
         if not (how and self.result.changes):
             return
+        yield from self._files(how["files"])
         yield "Run this at the top of the repository, with the changes and without them:"
         steps = [(key, how[key]) for key in ("prepare", "test", "benchmark") if how.get(key)]
         script = "\n".join(f"# {key.title()}\n" + "\n".join(lines) for key, lines in steps)
@@ -204,15 +205,12 @@ class _Body:
             yield f"The figure is the {self._measure.noun} that the whole benchmark command takes."
         elif not self.result.figures.after.cases:
             yield f"The figure is the {self._code(metric)} that the benchmark reports."
-        yield from self._files(how["files"])
 
     def _files(self, files: dict[str, str | None]) -> Iterator[str]:
         blocks, private, room = [], [], _QUOTED
         for name, text in files.items():
             is_allowed = text is not None and (self.published is None or name in self.published)
-            title = (
-                f"<code>{html.escape(one_line(name, 200))}</code>, which is not in the repository"
-            )
+            title = f"<code>{html.escape(one_line(name, 200))}</code>"
             code = fenced(printable(self._paths(text or "")), "python" * name.endswith(".py"))
             block = f"<details>\n<summary>{title}</summary>\n\n{code}\n\n</details>"
             if is_allowed and len(block) <= room:
@@ -223,6 +221,8 @@ class _Body:
         if private:
             verb = "is" if len(private) == 1 else "are"
             yield f"This needs {listed(private, 10)}, which {verb} not in the repository."
+        if blocks:
+            yield "First save what follows under its name, since the repository lacks it."
         yield from blocks
 
     def footer(self) -> Iterator[str]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from saggar.engine.record import landings
 from saggar.engine.record.events import Asked
 from saggar.engine.record.hints import Hints
 from saggar.engine.record.result import Result
 from saggar.engine.record.state import RunState
+from saggar.engine.record.state_folder import StateFolder
 
 _MOST_CHOICES = 6
 
@@ -36,6 +38,9 @@ def to_deliver(state: RunState, result: Result, hints: Hints) -> Iterator[Step]:
             yield Step(f"To bring the kept commits into your own code{where}", commands)
         return
     if not result.changes:
+        return
+    if landings.have(StateFolder(hints.state), result):
+        yield Step("It has landed. If you have not merged it yet, this says how", [hints("land")])
         return
     verdict, label = result.verdict, (result.suspects or result.labels)[-1]
     has_row = any(each.row for each in result.changes if str(each.label) == str(label))

@@ -45,9 +45,7 @@ def fate(history: History) -> str:
     result = history.result
     if history.hints.is_archived:
         return "was kept"
-    places = (place for place, commit in result.best.items() if commit != result.base[place])
-    landed = [{e.at for e in landings.read(history.folder, p)} >= {result.best[p]} for p in places]
-    if landed and all(landed):
+    if landings.have(history.folder, result):
         return "has landed"
     return "would land" if result.verdict and not result.verdict.holds else "will land"
 

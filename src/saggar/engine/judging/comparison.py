@@ -107,11 +107,11 @@ class Comparison:
 
     @property
     def figures(self) -> Figures | None:
-        """The scores are means, as the gain is, and the other metrics are medians."""
+        """Scores and cases are means, as their changes are, and the other metrics are medians."""
         if self.gain is None:
             return None
         sides = zip((self.other, self.best), self.means, strict=True)
-        return Figures(*(replace(median_reading(side), score=mean) for side, mean in sides))
+        return Figures(*(replace(_with_mean_cases(side), score=mean) for side, mean in sides))
 
     def as_json(self, other: str) -> Json:
         gain, sides = self.gain, {other: self.other, "best": self.best}
@@ -132,6 +132,15 @@ class Comparison:
             return Gain.of([0.0 if are_equal(a, b) else a - b for a, b in costs])
         # A missing tiebreak is worse than any other, though by no amount.
         return Gain.of([float((a > b) - (a < b)) for a, b in costs])
+
+
+def _with_mean_cases(readings: list[Reading]) -> Reading:
+    median = median_reading(readings)
+    means = {
+        name: case._replace(value=statistics.mean(each.cases[name].value for each in readings))
+        for name, case in median.cases.items()
+    }
+    return replace(median, cases=means)
 
 
 def _enough(archive: Archive) -> int:

@@ -23,6 +23,7 @@ Setting = Confirm | Literal[False] | None
 
 _FALSE_ALARMS = 0.05
 _MOST_PAIRS = 200
+_SEEMS_ENOUGH = 0.1
 _UNDECIDED = "could not tell it from the best"
 _LEAST_PAIRS_FOR_A_LOSS = 8
 
@@ -120,6 +121,8 @@ def confirm(
     assert finding
     keep, verdict = _verdict(finding, *sides, objective, pool.deviation)
     odds = f", p = {finding.p:.2g}" if finding.p < 1 else ""
+    if table.alpha < finding.p <= _SEEMS_ENOUGH:
+        odds += f", where a keep needs {table.alpha:g}"
     # The score in the best's own row may be out of date.
     now = f"the best now reads {median_reading(theirs).score:.6g}"
     if is_by_cpu:

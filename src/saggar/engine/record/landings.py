@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from saggar.engine.record.result import Result
 from saggar.engine.record.state_folder import StateFolder
 from saggar.system import files, jsonl
 from saggar.system.errors import Refused
@@ -27,6 +28,12 @@ def read(folder: StateFolder, place: str) -> list[Landing]:
         raise Refused(f"{folder.landed / _FILE} is from a later saggar. Upgrade saggar.")
     own = (each for each in records if each["place"] == place)
     return [Landing(each["at"], each["commit"], each.get("onto")) for each in own]
+
+
+def have(folder: StateFolder, result: Result) -> bool:
+    """Whether all of it is on a branch."""
+    moved = {place: at for place, at in result.best.items() if at != result.base[place]}
+    return bool(moved) and all(at in {e.at for e in read(folder, p)} for p, at in moved.items())
 
 
 def add(folder: StateFolder, place: str, landing: Landing) -> None:

@@ -13,7 +13,9 @@ _MISSES_TO_MOVE_ON = 3
 def choices(profile: Profile | None, cases: Sequence[str]) -> list[str]:
     """The most promising comes first."""
     spots = profile.spots[:_MOST_SPOTS] if profile else []
-    names = [f"the function {spot.name}" for spot in spots if spot.own >= _LEAST_SHARE]
+    # Few benchmarks time an import.
+    spots = [e for e in spots if e.own >= _LEAST_SHARE and not e.name.startswith("<module>")]
+    names = [f"the function {spot.name}" for spot in spots]
     return names + [f"the case {case}" for case in cases if len(cases) > 1]
 
 

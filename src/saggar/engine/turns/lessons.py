@@ -197,7 +197,10 @@ class Lessons:
         if near_misses.is_promising(row, archive, self.known.objective):
             gain = self.known.objective.gain(row.rival(archive.best_before(row)).score, row.score)
             by = f" by {gain:.1%}" if gain else ""
-            facts.append(f"Promising but undecided: it read better{by}, too little to be kept.")
+            facts.append(
+                f"Promising but undecided: it read better{by}, too little to be kept. So no later "
+                "check has seen it, and it may yet be wrong."
+            )
         facts += [f"Its approach: {ends(row.approach, 300)}"] if row.approach else []
         facts += [f"Its metrics: {ends(reading.metrics_text, 300)}."] if reading.metrics else []
         if row.reading.cases:

@@ -60,9 +60,9 @@ def compare(
     starts = [[each.start[by] for each in side] for side in (ours, theirs)]
     (new, old), (new_start, old_start) = (map(statistics.median, e) for e in (totals, starts))
     is_costly = new_start - old_start > max(_FREE_SECONDS, _FREE_SHARE * old_start)
-    words = f"a first pass took {_time(old)}, and takes {_time(new)}"
+    words = f"a first pass went from {_time(old)} to {_time(new)}"
     if abs(new_start - old_start) > max(_FREE_SECONDS, _FREE_SHARE * old_start):
-        words += f", after an import that took {_time(old_start)}, and takes {_time(new_start)}"
+        words += f", and the import from {_time(old_start)} to {_time(new_start)}"
     bar = min(_ENOUGH, _SHARE * gain)
     if len(ours) < 2:
         # To pass needs no proof.

@@ -11,7 +11,10 @@ def limits(contest: Contest) -> CheckResult:
     breach = objective.breach(reading, reading)
     if not breach and any(limit.within for limit in objective.limits):
         breach = _over_the_baseline(contest)
-    return CheckResult("fail", breach) if breach else CheckResult("pass")
+    if breach:
+        return CheckResult("fail", breach)
+    bounds = objective.limits_in_words(contest.archive.first_reading or reading)
+    return CheckResult("pass", "; ".join(bounds))
 
 
 def _over_the_baseline(contest: Contest) -> str | None:
