@@ -15,7 +15,7 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	rm -rf .cache/demo && mkdir -p .cache/demo
 	cp examples/shellsort/*.py examples/shellsort/crucible.toml .cache/demo
-	$(BIN)/saggar run .cache/demo --iterations 40 $(ARGS)
+	$(BIN)/saggar run .cache/demo --tries 40 $(ARGS)
 
 test: $(READY)
 	$(PYTEST)

@@ -47,7 +47,7 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         # It exits 0 with or without a gain, so the verdict decides.
         run: |
-          saggar run "$PACK" --iterations 20 --max-cost 10 --max-time 3h --json > "$RUNNER_TEMP/run.json"
+          saggar run "$PACK" --tries 20 --max-cost 10 --max-time 3h --json > "$RUNNER_TEMP/run.json"
           echo "holds=$(jq .result.verdict.holds "$RUNNER_TEMP/run.json")" >> "$GITHUB_OUTPUT"
           saggar report "$PACK" --markdown >> "$GITHUB_STEP_SUMMARY"
       - name: Open the pull request

@@ -370,7 +370,7 @@ def test_the_weekly_job(packs, source, remote, colleague, github, monkeypatch, t
 
     def take(step):
         # A scripted agent has no cost to limit.
-        script = step["run"].replace("--iterations 20 --max-cost 10", "--iterations 1")
+        script = step["run"].replace("--tries 20 --max-cost 10", "--tries 1")
         subprocess.run(["bash", "-ec", script], cwd=clone, env=os.environ | given, check=True)
 
     take(run)

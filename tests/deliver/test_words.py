@@ -194,10 +194,10 @@ def test_a_long_sentence_is_whole_in_its_commit():
 
 
 def test_code_in_a_commit_is_readable_and_mentions_nobody():
-    one = change("Use `@lru_cache` for `Vec<u8>`", "So i<n, says @eve or @@bob of a@b.c.")
+    one = change("Use `@lru_cache` for `Vec<u8>`", "So i<n, says @eve or @@bob of a@b.c<img src=x>.")
     assert messages(one).of(one).split("\n\n")[:2] == [
         "Use `lru_cache` for `Vec<u8>`",
-        "So i<n, says eve or bob of a@b.c.",
+        "So i<n, says eve or bob of a@b.c< img src=x>.",
     ]
 
 

@@ -28,7 +28,7 @@ def agent(name, **keys):
         ([task("a", "evaluate", command="x", threshold=1)], "Add direction"),
         ([agent("a", session="s"), agent("b", session="s")], "no order"),
         ([agent("a", session="s", isolation="worktree")], "cannot be isolated"),
-        ([engine_task("propose")], "only in the iterations"),
+        ([engine_task("propose")], "only in the tries"),
         ([command("a", stage="epilogue"), command("b", "a")], "another stage"),
         ([command(f"t{n}") for n in range(2001)], "2,000"),
         ([], "at least one"),

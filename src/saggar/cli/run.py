@@ -36,8 +36,9 @@ _HEADLINES = {
 
 _OPTIONS = [
     click.option(
-        "--iterations",
         "--tries",
+        "--iterations",
+        "iterations",
         type=click.IntRange(min=0),
         metavar="N",
         help=f"How many changes to try in all. {Limits.iterations} by default, unless --until or "
@@ -101,7 +102,7 @@ def run_options(command: options.Command) -> options.Command:
     return command
 
 
-@click.command(epilog=options.example("saggar run my-pack --iterations 100 --max-time 8h"))
+@click.command(epilog=options.example("saggar run my-pack --tries 100 --max-time 8h"))
 @options.pack_with_settings
 @run_options
 def run(pack: Pack, **flags: Any) -> int:

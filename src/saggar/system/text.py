@@ -15,8 +15,10 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 _ALIVE_IN_CODE = re.compile(
     r"(?i)#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|\[(?=(?:skip|no|ci|actions)[ -])"
 )
-_ALIVE_IN_A_COMMIT = re.compile(rf"{_ALIVE_IN_CODE.pattern}|:(?=//)|\bwww(?=\.)|<(?=!)")
-_ALIVE = re.compile(rf"{_ALIVE_IN_A_COMMIT.pattern}|@(?=\w)|<(?=[a-z/?])")
+# A forge offers a commit's body as a pull request's. `Vec<u8>` and `i<n` do no harm there.
+_TAG = r"<(?=[/!?]|\w+[\s/][^<>]*=[^<>]*>)|(?<![\w`])<(?=[a-z])"
+_ALIVE_IN_A_COMMIT = re.compile(rf"{_ALIVE_IN_CODE.pattern}|:(?=//)|\bwww(?=\.)|{_TAG}")
+_ALIVE = re.compile(rf"{_ALIVE_IN_A_COMMIT.pattern}|@(?=\w)|<(?=[a-z])")
 _MENTION = re.compile(r"(?<![A-Za-z0-9@])@+(?=\w)")
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
 _MARKUP = re.compile(r"[\\*~$\[\]<&]|(?<![^\W_])_|_(?![^\W_])")
@@ -102,7 +104,7 @@ def markdown_prose(line: str) -> str:
 
 def inert(text: str) -> str:
     """On one line, and such that git and a forge act on nothing in it: no mention, reference to
-    an issue, link, trailer, or order to skip CI or to squash. A decorator reads well without @."""
+    an issue, link, trailer, tag, or order to skip CI or to squash. A decorator needs no @."""
     return _ALIVE_IN_A_COMMIT.sub(r"\g<0> ", _without_orders(_MENTION.sub("", printable(text))))
 
 
