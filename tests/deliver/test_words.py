@@ -22,7 +22,7 @@ from saggar.engine.record.result import Change, Figures, Result
 from saggar.report import checked, markdown
 from saggar.report.history import History
 from saggar.report.local_paths import LocalPaths
-from saggar.report.measure import Measure, percent, run_figures
+from saggar.report.measure import Measure, percent, percent_span, run_figures
 from saggar.report.subjects import subject
 from saggar.system.text import markdown_prose, markdown_table, one_line
 
@@ -161,6 +161,11 @@ def test_a_percentage_passes_neither_for_all_nor_for_nothing():
     assert list(found) == ["32%", "3.2%", "99.96%", "0.03%", "100%", "1,250%"]
 
 
+def test_an_interval_has_two_ends():
+    assert percent_span(0.34, 0.46) == "34% to 46%"
+    assert percent_span(0.1172, 0.1221) == "11.7% to 12.2%"
+
+
 def test_a_title_has_the_main_change_and_only_a_verified_gain():
     both = [change("Trim it", after=99), change("Cache the key")]
     assert messages(*both).title(both) == "Cache the key, and 1 more change (32% less time)"
@@ -194,7 +199,9 @@ def test_a_long_sentence_is_whole_in_its_commit():
 
 
 def test_code_in_a_commit_is_readable_and_mentions_nobody():
-    one = change("Use `@lru_cache` for `Vec<u8>`", "So i<n, says @eve or @@bob of a@b.c<img src=x>.")
+    one = change(
+        "Use `@lru_cache` for `Vec<u8>`", "So i<n, says @eve or @@bob of a@b.c<img src=x>."
+    )
     assert messages(one).of(one).split("\n\n")[:2] == [
         "Use `lru_cache` for `Vec<u8>`",
         "So i<n, says eve or bob of a@b.c< img src=x>.",

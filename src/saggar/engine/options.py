@@ -75,7 +75,7 @@ class Launch:
             raise Refused("--target is a score, and this pack is no loop with a [judge].")
         warnings += require_runnable(plan, agent, limits)
         if (options.limits["iterations"] or 0) > 1 and not plan.is_loop:
-            warnings.append(f"This pack is a {plan.type}, which runs once, whatever the number of tries.")
+            warnings.append(f"This pack is a {plan.type}, which runs once, whatever --tries.")
         Answers.checked(folder.answers, options.answers, plan)
         return cls(options, pack, limits, agents, overrides, changed, warnings)
 

@@ -13,7 +13,7 @@ from saggar.engine.record.result import Change, Result
 from saggar.report import checked, wording
 from saggar.report.history import History
 from saggar.report.local_paths import LocalPaths
-from saggar.report.measure import Measure, percent
+from saggar.report.measure import Measure, percent_span
 from saggar.report.subjects import Subject, shortened, subject
 from saggar.report.wording import movement
 from saggar.system.durations import format_duration
@@ -90,9 +90,9 @@ class _Body:
             went += f", in {counted(verdict.pairs, 'pair')} of readings from new checkouts"
         if (gain := self._measure.gain(result)) and verdict and verdict.interval:
             before = abs(result.figures.before.score or 1)
-            low, high = (percent(each / before) for each in verdict.interval)
+            span = percent_span(*(each / before for each in verdict.interval))
             steady = verdict.interval[0] == verdict.interval[1]
-            spread = "the same in every pair" if steady else f"95% interval {low} to {high}"
+            spread = "the same in every pair" if steady else f"95% interval {span}"
             yield f"**{self._text(gain)}** ({spread}). {went}."
         elif verdict:
             failed = {each["name"] for each in verdict.checks if each["status"] != "pass"}

@@ -116,6 +116,15 @@ def run_figures(history: History) -> Figures:
     )
 
 
+def percent_span(low: float, high: float) -> str:
+    """With the digits that tell its ends apart."""
+    ends = [percent(low), percent(high)]
+    for places in range(1, 5):
+        if ends[0] == ends[1]:
+            ends = [f"{each * 100:,.{places}f}%" for each in (low, high)]
+    return " to ".join(ends)
+
+
 def percent(share: float) -> str:
     """To two digits, or as many as keep it from passing for all or nothing."""
     size = abs(share) * 100

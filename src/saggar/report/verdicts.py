@@ -6,7 +6,7 @@ from saggar.engine.record import landings
 from saggar.engine.record.candidate import CheckResult
 from saggar.engine.record.result import Result
 from saggar.report.history import History
-from saggar.report.measure import Measure, percent
+from saggar.report.measure import Measure, percent_span
 
 _PASSED = {
     "valid": "a valid reading",
@@ -54,8 +54,7 @@ def interval(result: Result) -> str:
     ends, before = result.verdict and result.verdict.interval, result.figures.before.score
     if not (ends and before and ends[0] != ends[1]):
         return ""
-    low, high = (percent(each / abs(before)) for each in ends)
-    return f"The gain's 95% interval is {low} to {high}."
+    return f"The gain's 95% interval is {percent_span(*(each / abs(before) for each in ends))}."
 
 
 def checks(result: Result) -> tuple[str, list[CheckResult]]:
