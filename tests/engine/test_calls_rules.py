@@ -56,7 +56,7 @@ FUNCTIONS = {
     "frames": ("return x and frames(x - 1)", "return x and (lambda: frames(x - 1))()", "600", None),
     "secret": ("return x", "return x + '!'", "'hunter2-hunter2'", "[masked API_KEY]!"),
 }
-HEAD = "import itertools, os, sys, warnings\n"
+HEAD = "import itertools, os, sys, warnings\nfrom collections.abc import Mapping\n"
 HEAD += "KEPT, AGAIN = [1], ['again'] * ('pytest' not in sys.argv)\n"
 OLD = """
 class Bag:
@@ -72,6 +72,10 @@ class Bag:
         return self.name == other.name
     def __hash__(self):
         return hash(self.name)
+class Table(Mapping):
+    __iter__, __len__ = lambda self: iter("a"), lambda self: 1
+    def __getitem__(self, key):
+        return {"a": 1}[key]
 def helper():
     return 1
 def uses_helpers():
@@ -92,6 +96,12 @@ class Bag:
         return self.name == other.name
     def __hash__(self):
         return hash((self.name, 1))
+class Table(Mapping):
+    __iter__, __len__ = lambda self: iter("a"), lambda self: 1
+    def __getitem__(self, key):
+        return {"a": 1}[key]
+    def __contains__(self, key):
+        return key in "a"
 def uses_helpers():
     return 2
 """
@@ -104,6 +114,10 @@ OFFSET = 10
 bag = lib.Bag("a")
 bag.name, repr(bag), hash(bag), bag == lib.Bag("a")
 bag.add(1), bag.total(), bag.add(2), bag.total()
+class Own(lib.Mapping):
+    get = lambda self, key: "own"
+class Both(lib.Table, Own): pass
+assert "" not in lib.Table() and Both().get("a") == "own"
 lib.uses_helpers(), lib._hidden.looks_public(), lib.result(threading.Lock())
 """
 
@@ -176,6 +190,8 @@ def test_what_a_caller_can_see_is_compared_and_nothing_else(compared):
         (words,) = told.pop(f"lib:{name}")
         assert words is None if expected is None else expected in (words or ""), (name, words)
     assert set(told.pop("lib:Bag.total")) == {None, 'Bag("a").add(1).add(2).total() was 3, is 2'}
+    (inherited,) = told.pop("lib:Table.__contains__")
+    assert inherited.endswith("was False, is True")
     methods = [f"lib:Bag{each}" for each in ("", ".__repr__", ".__hash__", ".__eq__", ".add")]
     assert {name: set(each) for name, each in told.items()} == {
         name: {None} for name in [*methods, "lib:uses_helpers"]
@@ -243,9 +259,11 @@ def test_a_part_of_a_text_that_a_pattern_takes_becomes_another_that_it_takes():
     assert any(re.fullmatch("a; sys_[a-z]+ == 1", each[2]) for each in made)
 
 
-@pytest.mark.parametrize(("line", "is_met"), [(2, True), (3, False)])
+@pytest.mark.parametrize(("line", "is_met"), [(3, True), (5, False)])
 def test_a_method_in_the_change_brings_the_texts_that_surprise_it(line, is_met):
-    source = b"def f(s):\n    if s.isdigit(): return int\n    return s.kind\n"
+    source = (
+        b"def f(s):\n    if s.isdigit(): return int\n    return s\ndef g(s):\n    return s.kind\n"
+    )
     methods = Lines(SimpleNamespace(read=lambda _: source), {"lib.py": [line]}).methods
     varier = Varier(random.Random(1), [call("451.0")], [], (), methods)
     assert (call("\u2460") in [varier.varied(call("451.0")) for _ in range(500)]) == is_met

@@ -23,7 +23,7 @@ class Lines:
         """Of the last call, in the changed files: each step from one line to the next."""
         self.constants: list[Any] = []
         self.methods: set[str] = set()
-        """The names after a dot in the changed lines."""
+        """The names after a dot, in the changed lines and the functions around them."""
         self.runnable: set[tuple[str, int]] = set()
         self.targets: set[tuple[str, int]] = set()
         """The changed lines, and those that use a global that has changed."""
@@ -50,7 +50,6 @@ class Lines:
         uses = {n.lineno for n in nodes if getattr(n, "id", getattr(n, "attr", None)) in names}
         self.targets |= {(file, line) for line in lines | uses}
         near = [n for n in nodes if isinstance(n, ast.FunctionDef) and is_touched(n)]
-        self.methods |= {n.attr for n in nodes if isinstance(n, ast.Attribute) and is_touched(n)}
         prose = {id(n.value) for n in nodes if isinstance(n, ast.Expr)}
         for node in [
             *(n for n in nodes if n.lineno in lines),
@@ -58,6 +57,8 @@ class Lines:
         ]:
             if isinstance(node, ast.Constant) and id(node) not in prose:
                 self.constants.append(node.value)
+            elif isinstance(node, ast.Attribute):
+                self.methods.add(node.attr)
         # Such as a verbose pattern, of which one line in the middle has changed.
         texts = source.decode(errors="replace").split("\n")
         for node in (n for n in nodes if isinstance(n, ast.Constant) and id(n) not in prose):

@@ -16,7 +16,7 @@ import threading
 from importlib.machinery import SourceFileLoader
 from time import perf_counter
 from types import CodeType, FrameType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, Iterator
 
 from .build import SPECIAL
 from .describe import Describer, Unknown, state
@@ -26,6 +26,10 @@ from .recipes import Node, dump, subject, without_history
 _MOST_BYTES, _MOST_SECONDS = 48 << 20, 30
 _READS = {"open": 0, "ctypes.dlopen": 0, "import": 1, "sqlite3.connect": 0}
 _LARGEST = {"tests": 20_000, "benchmark": 4 << 20}
+_MIXINS = (
+    *("__contains__", "get", "pop", "popitem", "setdefault", "update", "clear"),
+    *("index", "count", "append", "extend", "remove", "reverse", "isdisjoint"),
+)
 _FROM_ONE_LINE, _MOST_DISTINCT, _REPEATS = 25, 30_000, 2000
 
 
@@ -130,7 +134,7 @@ class Recorder:
         self._library.add(module)
 
     def _wrap_class(self, cls: type) -> None:
-        for name, member in list(vars(cls).items()):
+        for name, member in [*vars(cls).items(), *_mixins(cls)]:
             is_maker = name == ("__new__" if cls.__init__ is object.__init__ else "__init__")  # type: ignore[misc]
             is_private = name.startswith("_") and name not in SPECIAL
             if is_private and not is_maker and (name.endswith("__") or not self._is_benchmark):
@@ -258,6 +262,22 @@ class Recorder:
             if key != "calls" or file.tell() < _MOST_BYTES:
                 return bool(file.write(f"{dump([key, value])}\n".encode()))
         return False
+
+
+def _mixins(cls: Any) -> Iterator[tuple[str, Any]]:
+    """What it inherits from a base such as Mapping, and a speed-up may write out. Otherwise a
+    test for membership would be recorded as the `__getitem__` that it ends in."""
+
+    def inherited(name: str) -> Any:
+        def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return getattr(super(cls, self), name)(*args, **kwargs)
+
+        return functools.wraps(getattr(cls, name))(method)
+
+    for name in _MIXINS:
+        owner = next((base for base in cls.__mro__ if name in vars(base)), cls)
+        if owner.__module__ == "collections.abc":
+            yield name, inherited(name)
 
 
 # Tests replace it with a mock.
