@@ -12,6 +12,7 @@ import pytest
 from support import write
 
 from saggar.calls import patterns, recipes, shrink
+from saggar.calls.explore import Explorer
 from saggar.calls.lines import Lines
 from saggar.calls.neighbours import neighbour
 from saggar.calls.vary import Varier
@@ -267,6 +268,16 @@ def test_a_method_in_the_change_brings_the_texts_that_surprise_it(line, is_met):
     methods = Lines(SimpleNamespace(read=lambda _: source), {"lib.py": [line]}).methods
     varier = Varier(random.Random(1), [call("451.0")], [], (), methods)
     assert (call("\u2460") in [varier.varied(call("451.0")) for _ in range(500)]) == is_met
+
+
+def test_huge_numbers_cannot_use_up_the_time_of_the_other_variations():
+    lines = SimpleNamespace(constants=[], patterns=list, methods=(), arcs=set())
+    lines.ran = lines.targets = set()
+    explorer, numbers = Explorer(lines, 1, [[recipes.dump(call("a", 5)), 0.001]]), []
+    for text, usual in explorer.calls(lambda: 0, 2000):
+        explorer.learn(node := json.loads(text), usual, {"end": "returned"}, 0.001)
+        numbers.append(abs(node[3]))
+    assert max(numbers[:1300]) < 2**31 <= max(numbers)
 
 
 def test_a_variation_keeps_lists_sorted_and_of_one_length():

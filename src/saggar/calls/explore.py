@@ -16,6 +16,7 @@ from .vary import Varier
 
 _MOST_BYTES, _MOST_REPEATS = 24 << 20, 300
 _SLOW, _TOO_SLOW, _MOST_STOCK = 0.02, 1, 400
+_BEFORE_HUGE_NUMBERS = 0.7
 _DETAILS = re.compile(r"\d+|(?<=.)(['\"]).*")
 Seed = Tuple[Node, float]
 
@@ -55,7 +56,7 @@ class Explorer:
                 yield queues[name].pop()
             if not queues[name]:
                 del queues[name]
-        yield from itertools.islice(self._variations(spent), most)
+        yield from itertools.islice(self._variations(spent, most), most)
 
     def _next(self, names: Any) -> str:
         def debt(name: str) -> float:
@@ -64,7 +65,7 @@ class Explorer:
 
         return str(min(names, key=debt))
 
-    def _variations(self, spent: Callable[[], float]) -> Iterator[tuple[str, float]]:
+    def _variations(self, spent: Callable[[], float], most: int) -> Iterator[tuple[str, float]]:
         size = 0
         best = max((each.reach for each in self._functions.values()), default=0)
         share = _MOST_STOCK // (sum(each.reach == best for each in self._functions.values()) or 1)
@@ -80,7 +81,9 @@ class Explorer:
                 node, seconds = self._seed(function)
                 if seconds > _SLOW and self._random.random() < 0.8:
                     node = min((reduced(node, self._random) for _ in range(4)), key=_size)
-                varier.is_wary = function.is_wary
+                # One huge number can use up all the time, so those come last.
+                progress = max(spent(), (len(self._made) - len(self._recorded)) / most)
+                varier.is_wary = function.is_wary or progress < _BEFORE_HUGE_NUMBERS
                 text = dump(varier.varied(node))
                 repeats[name] = repeats[name] + 1 if text in self._made else 0
                 if text not in self._made and spent() < 1:

@@ -55,7 +55,7 @@ class Varier:
         self._steps: dict[str, list[Node]] = {}
         """The methods that they call on each kind of object."""
         self.is_wary = False
-        """Of huge numbers, which have made a call run out of time."""
+        """Of huge numbers, which can make a call run out of time."""
         for call in calls:
             for path, slot in self._spots(call):
                 self._stock.setdefault(slot, []).append(at(call, path))
