@@ -62,15 +62,18 @@ def showing(view: "View", *, may_redraw: bool = True) -> Iterator["View"]:
         teller.join()
 
 
+def decision_part(candidate: Candidate) -> tuple[str, str]:
+    word = "drop" if candidate.dropped else candidate.decision
+    return word, STYLES.get(candidate.decision, "")
+
+
 def row_parts(state: RunState, candidate: Candidate, hints: Hints | None) -> list[output.Part]:
     details = "; ".join(filter(None, [candidate.change, candidate.why]))
     show = hints and candidate.failed_task and hints("show", candidate.label, "--judge")
+    word, style = decision_part(candidate)
     return [
         f"{candidate.label:>4}  ",
-        (
-            f"{'drop' if candidate.dropped else candidate.decision.partition('-')[0]:<8}",
-            STYLES.get(candidate.decision, "dim"),
-        ),
+        (f"{word.partition('-')[0]:<8}", style or "dim"),
         f"  {score_of(state, candidate):>10}",
         (f"  {one_line(details, 400)}" if details else "", "yellow" if candidate.suspect else ""),
         (f" (see `{show}`)" if show else "", "dim"),

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from saggar.cli import options, output, results
-from saggar.cli.progress import STYLES
+from saggar.cli.progress import decision_part
 from saggar.report.account import PARTS, Account
 from saggar.report.history import History, state_beside
 from saggar.report.wording import metrics
@@ -49,8 +49,7 @@ def show(
 def _overview(account: Account) -> None:
     output.say((f"Try {account.label}", "bold"))
     if candidate := account.candidate:
-        decision = "drop" if candidate.dropped else candidate.decision
-        output.say("  decision  ", (decision, STYLES.get(candidate.decision, "")))
+        output.say("  decision  ", decision_part(candidate))
         facts = {
             "score": account.score,
             "metrics": metrics(candidate.reading),

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 from saggar.deliver.lineage import Lineage
@@ -24,9 +23,7 @@ def write_patch(setup: Setup, lineage: Lineage) -> tuple[Path, str] | None:
     path = setup.state.landed / f"{setup.folder.name}.patch"
     files.make_private_folder(path.parent)
     store.write_patch(start, lineage.head, path)
-    if setup.component.source_is_a_copy:
-        way = replace(way, source=None)
-    return path, f"{way.apply_command} {shlex.quote(str(path))}"
+    return path, f"{setup.for_the_user(way).apply_command} {shlex.quote(str(path))}"
 
 
 def _as_in_source(setup: Setup, store: Git, start: str, paths: set[str]) -> str:

@@ -3,7 +3,7 @@
 import json
 
 from saggar.engine.record.events import Started
-from saggar.engine.record.log import read_state
+from saggar.engine.record.log import read_events
 from saggar.engine.record.state_folder import StateFolder
 from saggar.pack.load import reloaded
 from saggar.pack.model import Pack
@@ -23,7 +23,8 @@ def save(pack: Pack, folder: StateFolder) -> None:
 
 def as_begun(pack: Pack, folder: StateFolder) -> Pack:
     """The pack as its last run read it. What is given again must be the same."""
-    if not (start := read_state(folder.log).start):
+    starts = (event for event, _ in read_events(folder.log) if isinstance(event, Started))
+    if not (start := next(starts, None)):
         return pack
     if pack.plan.params.declared or pack.manifest.variant:
         pack = _with_its_settings(pack, folder, start)

@@ -62,8 +62,8 @@ def _behaviour(row: Candidate, quote: Quote) -> Iterator[Line]:
     calls = row.check("calls")
     if calls.status == "pass":
         agreed, *gaps = calls.reason.split(", and ")
-        what = "The calls that the tests and the benchmark make, and variations of them,"
-        what = "The calls that the tests and the benchmark make" if NOT_SEALED in gaps else what
+        varied = "" if NOT_SEALED in gaps else ", and variations of them,"
+        what = f"The calls that the tests and the benchmark make{varied}"
         yield Line(True, f"{what} were replayed on the old code and the new: {quote(agreed)}.")
         for gap in gaps:
             if gap.startswith("none ran "):

@@ -11,6 +11,7 @@ _REASON = re.compile(
     rf"{_WHY}\s*((?s:.*?)(?={_CHANGE})|(?s:.*?)(?=\n[ \t]*\n(?!{_BULLET})|\Z))", re.MULTILINE
 )
 _ITEM = re.compile(rf"^{_BULLET}(.*?)([.,;:!?]?)[ \t]*$(?!\n +[^-*+\d\s])", re.MULTILINE)
+_MARKS_TRIED = 8
 ASK = """
 End your answer with these two lines, which become the commit that a maintainer reads. Give no
 figures of your own in them, since the judge's are added.
@@ -34,4 +35,5 @@ def _last(mark: str, pattern: re.Pattern[str], answer: str) -> str:
     """A command may have printed its prompt."""
     own = "\n".join(line for line in answer[-65536:].splitlines() if line not in _ASKED)
     marks = [each.start() for each in re.finditer(mark, own, re.MULTILINE)]
-    return next((found[1] for at in marks[:-9:-1] if (found := pattern.match(own, at))), "")
+    last_first = reversed(marks[-_MARKS_TRIED:])
+    return next((found[1] for at in last_first if (found := pattern.match(own, at))), "")

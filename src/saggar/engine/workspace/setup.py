@@ -151,8 +151,7 @@ class Setup:
         marker = Marker.read(self.folder)
         if marker is None or (way := self._way_home(marker)).head == marker.base:
             return None
-        if self.component.source_is_a_copy:
-            way = replace(way, source=None)
+        way = self.for_the_user(way)
         if marker.cloned:
             return way.by_commits()
         return way.by_patch(source_changed=marker.recipe != self._recipe())
@@ -172,6 +171,10 @@ class Setup:
         ref = self.component.repo.ref if self.component.repo else None
         landed = landings.read(self.state, self.component.place)
         return WayHome(self.folder, git, base, head, self.source, ref, landed)
+
+    def for_the_user(self, way: WayHome) -> WayHome:
+        """Its commands must not lead into a registry's copy."""
+        return replace(way, source=None) if self.component.source_is_a_copy else way
 
     def _recipe(self) -> str:
         repo, source = self.component.repo, self.source
